@@ -1,0 +1,87 @@
+"""Fixtures that the tests of all packages share."""
+
+import json
+import os
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import settings
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton reads this when a kernel is defined
+
+settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+class Kernel(NamedTuple):
+    name: str
+    device: str
+
+
+@pytest.fixture(params=["reference", "numba", "triton"])
+def kernel(request):
+    """Each implementation of an operator. Without a GPU, Triton's runs in its interpreter."""
+    if request.param == "triton":
+        pytest.importorskip("triton")
+    on_gpu = request.param == "triton" and torch.cuda.is_available()
+    return Kernel(request.param, "cuda" if on_gpu else "cpu")
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """The folder of real scans. They are other people's data, so they are not in the project."""
+    if "DEST3D_SAMPLES" not in os.environ:
+        pytest.skip("DEST3D_SAMPLES is not set")
+    return Path(os.environ["DEST3D_SAMPLES"]).resolve()
+
+
+@pytest.fixture
+def golden(request):
+    """Loads a golden case from beside the test, as tensors."""
+
+    def load(name):
+        with np.load(request.path.parent / "golden" / f"{name}.npz") as case:
+            return {k: torch.from_numpy(v) for k, v in case.items() if v.dtype.kind != "U"}
+
+    return load
+
+
+@pytest.fixture
+def golden_weights(request):
+    """Makes the weights that a golden case was run with. Each follows from its name and shape."""
+
+    def weight(key, shape):
+        if key.endswith("num_batches_tracked"):
+            return torch.zeros(shape, dtype=torch.int64)
+        noise = np.random.RandomState(zlib.crc32(key.encode())).uniform(-1.0, 1.0, shape)
+        if len(shape) > 1:
+            noise *= np.sqrt(3.0 / np.prod(shape[1:]))
+        elif key.endswith(("weight", "running_var")):
+            noise = 1.0 + 0.2 * noise
+        else:
+            noise *= 0.1
+        return torch.tensor(noise, dtype=torch.float32)
+
+    def load(name):
+        shapes = json.loads((request.path.parent / "golden" / f"{name}.keys.json").read_text())
+        return {key: weight(key, shape) for key, shape in shapes.items()}
+
+    return load
+
+
+@pytest.fixture(scope="session")
+def assert_near():
+    """Asserts that the norm of the error is a small share of the norm of what was expected."""
+
+    def check(actual, expected, tolerance, name=""):
+        assert actual.shape == expected.shape, name
+        actual, expected = actual.detach().cpu().double(), expected.detach().cpu().double()
+        error, norm = (actual - expected).norm(), expected.norm()
+        assert error <= tolerance * norm, f"{name}: relative error {error / norm:.2e}"
+
+    return check
