@@ -1,0 +1,13 @@
+from .decoder import DecoderOutput as DecoderOutput
+from .decoder import ISSMDecoder as ISSMDecoder
+from .gffn import GFFN as GFFN
+from .ibs import IBS as IBS
+from .layer import ISSMDecoderLayer as ISSMDecoderLayer
+from .ops.dispatch import use_kernel as use_kernel
+from .ops.lookup import vertex_lookup as vertex_lookup
+from .ops.scan import scan as scan
+from .ops.spatial_scan import spatial_scan as spatial_scan
+from .settings import DecoderSettings as DecoderSettings
+from .settings import LayerSettings as LayerSettings
+from .tables import VertexBias as VertexBias
+from .tables import VertexTable as VertexTable

@@ -1,0 +1,55 @@
+"""Small modules on channels-last (batch, rows, channels) features."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class BatchNorm(nn.Module):
+    """Over all rows of the batch. A wrapper, so that SyncBatchNorm can replace what is inside."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.rows = nn.BatchNorm1d(width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.rows(features.flatten(0, -2)).view(features.shape)
+
+
+class PositionEmbedding(nn.Sequential):
+    def __init__(self, coordinates: int, width: int) -> None:
+        super().__init__(
+            nn.Linear(coordinates, width), BatchNorm(width), nn.ReLU(), nn.Linear(width, width)
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        first, norm, relu, last = self
+        with torch.autocast(input.device.type, enabled=False):  # bf16 would blur a room by 3 cm
+            hidden = first(input)
+        return last(relu(norm(hidden)))
+
+
+class DepthwiseConv(nn.Conv1d):
+    """Along the rows, centred and zero padded. An even size looks one row further back."""
+
+    def __init__(self, width: int, size: int) -> None:
+        super().__init__(width, width, size, groups=width)
+
+    def forward(self, input: Tensor) -> Tensor:
+        # As an image one pixel high, the features keep their layout and get the fast kernels.
+        image, size = input.contiguous()[:, None].permute(0, 3, 1, 2), self.kernel_size[0]
+        out = F.conv2d(image, self.weight[:, :, None], self.bias, 1, (0, size // 2), 1, self.groups)
+        return out.permute(0, 2, 3, 1).squeeze(1)[:, : input.shape[1]]
+
+
+class DropPath(nn.Module):
+    """Stochastic depth: in training, zero a residual branch for some scenes of the batch."""
+
+    def __init__(self, chance: float) -> None:
+        super().__init__()
+        self.chance = chance
+
+    def forward(self, branch: Tensor) -> Tensor:
+        if not self.training or self.chance == 0:
+            return branch
+        return branch * F.dropout(branch.new_ones(len(branch), 1, 1), self.chance)

@@ -1,0 +1,88 @@
+"""One layer of DEST's decoder."""
+
+from functools import partial
+
+from torch import Tensor, nn
+
+from issm.blocks import BatchNorm, DropPath, PositionEmbedding
+from issm.gffn import GFFN
+from issm.ibs import IBS
+from issm.settings import LayerSettings
+
+
+class StateAttention(nn.Module):
+    """Inter-state attention. Unlike in DETR, the values carry the position too."""
+
+    def __init__(self, width: int, heads: int, dropout: float, drop_path: float) -> None:
+        super().__init__()
+        self.attention = nn.MultiheadAttention(width, heads, dropout, batch_first=True)
+        self.drop_path = DropPath(drop_path)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, states: Tensor, position: Tensor) -> Tensor:
+        placed = states + position
+        update, _ = self.attention(placed, placed, placed, need_weights=False)
+        return self.norm(states + self.drop_path(update))
+
+
+class ISSMDecoderLayer(nn.Module):
+    """Refines K states and the features of M scene points together.
+
+    Args:
+        width: the channels of both, a multiple of `heads`.
+        updates_scene: false returns the scene as it was given, and saves those parameters.
+        states: K. Only the mamba2 scan needs to know it beforehand.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        heads: int,
+        settings: LayerSettings = LayerSettings(),
+        *,
+        updates_scene: bool = True,
+        states: int | None = None,
+    ) -> None:
+        super().__init__()
+        dropout, drop_path, gated = settings.dropout, settings.drop_path, settings.gated
+        gffn = partial(GFFN, width, dropout=dropout, drop_path=drop_path)
+        self.point_embedding = PositionEmbedding(3, width)
+        self.box_embedding = PositionEmbedding(6, width)
+        self.scene_in = nn.Sequential(
+            nn.Linear(width, width, bias=False), BatchNorm(width), nn.SiLU()
+        )
+        self.scene_norm = nn.LayerNorm(width)
+        self.ibs = IBS(width, heads, settings, updates_scene=updates_scene, states=states)
+        self.drop_path = DropPath(drop_path)
+        self.state_ffn = gffn(settings.state_hidden, gated="states" in gated)
+        self.state_attention = self.scene_ffn = None
+        if settings.state_attention:
+            self.state_attention = StateAttention(width, heads, dropout, drop_path)
+        if updates_scene:
+            self.scene_ffn = gffn(width, conv=settings.ffn_conv, gated="scene" in gated)
+        for parameter in self.parameters():
+            if parameter.ndim > 1:
+                nn.init.xavier_uniform_(parameter)
+
+    def forward(
+        self, scene: Tensor, states: Tensor, points: Tensor, boxes: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return the new scene and states.
+
+        Args:
+            scene: (batch, M, width), in the order in which to scan it.
+            states: (batch, K, width).
+            points: (batch, M, 3), metres, in the same order.
+            boxes: (batch, K, 7): each state's current box. No gradient flows into it.
+        """
+        position = self.box_embedding(boxes[..., :6].detach())
+        if self.state_attention is not None:
+            states = self.state_attention(states, position)
+
+        features = self.scene_in(scene)
+        placed = self.scene_norm(features) + self.point_embedding(points)
+        scene_update, state_update = self.ibs(placed, states + position, points, boxes)
+
+        if self.scene_ffn is not None:
+            scene = self.scene_ffn(features + self.drop_path(scene_update))
+        return scene, self.state_ffn(states + self.drop_path(state_update))
