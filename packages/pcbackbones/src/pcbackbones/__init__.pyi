@@ -1,0 +1,10 @@
+from .ops.convolution import KernelMap as KernelMap
+from .ops.convolution import sparse_conv as sparse_conv
+from .ops.dispatch import use_kernel as use_kernel
+from .ops.sampling import farthest_point_sample as farthest_point_sample
+from .records import ScenePoints as ScenePoints
+from .settings import SparseResNetSettings as SparseResNetSettings
+from .sparse.layers import SparseConv as SparseConv
+from .sparse.resnet import SparseResNet as SparseResNet
+from .sparse.voxels import Voxels as Voxels
+from .sparse.voxels import voxelize as voxelize

@@ -1,0 +1,47 @@
+"""Which implementation of an operator runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
+from typing import Literal, get_args
+
+from torch import Tensor
+
+Kernel = Literal["reference", "numba", "triton"]
+
+_BY_DEVICE: dict[str, Kernel] = {"cpu": "numba", "cuda": "triton"}
+_forced: Kernel | None = None
+
+
+@contextmanager
+def use_kernel(name: Kernel) -> Iterator[None]:
+    """Run this package's operators on the named implementation, in place of the device's own.
+
+    "reference" is plain PyTorch: slow, but it runs on any device.
+    The choice holds for the whole process, and a backward pass follows its forward pass.
+    """
+    global _forced
+    if name not in get_args(Kernel):
+        raise ValueError(f"the kernel must be one of {', '.join(get_args(Kernel))}, not {name!r}")
+    before, _forced = _forced, name
+    try:
+        yield
+    finally:
+        _forced = before
+
+
+def kernel_for(tensor: Tensor) -> Kernel:
+    if _forced is not None:
+        return _forced
+    if tensor.device.type not in _BY_DEVICE:
+        raise RuntimeError(
+            f"pcbackbones has no kernel for {tensor.device.type}: use a CPU or a CUDA device, "
+            "or run under pcbackbones.use_kernel('reference')"
+        )
+    return _BY_DEVICE[tensor.device.type]
+
+
+def load(operator: str, kernel: str) -> ModuleType:
+    """Import a kernel when it is first needed: macOS and Windows have no Triton."""
+    return import_module(f"pcbackbones.ops.{operator}.{'cpu' if kernel == 'numba' else 'gpu'}")

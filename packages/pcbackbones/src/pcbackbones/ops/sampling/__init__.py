@@ -1,0 +1,45 @@
+"""Farthest point sampling."""
+
+import torch
+from torch import Tensor
+
+from pcbackbones.ops import dispatch
+from pcbackbones.ops.sampling import reference
+
+
+def farthest_point_sample(points: Tensor, count: int) -> Tensor:
+    """Pick points one by one, each as far as can be from those before it. Exact, in float32.
+
+    The first pick is point 0, and ties go to the lowest index. As in PointNet++'s operator, a
+    point within 3.16 cm of the origin is never picked after that, so pad ragged clouds with
+    zeros. When candidates run out, indices repeat.
+
+    Args:
+        points: (batch, N, 3), metres, finite.
+
+    Returns:
+        (batch, count) int64 indices.
+    """
+    check_cloud("points", points)
+    if count < 0:
+        raise ValueError(f"count must be at least 0, not {count}")
+    points, kernel = points.detach().float(), dispatch.kernel_for(points)
+    if kernel == "reference" or count == 0:
+        return reference.sample(points, count)
+    return _sample(points, count, kernel)
+
+
+def check_cloud(name: str, points: Tensor) -> None:
+    if points.ndim != 3 or points.shape[1] == 0 or points.shape[2] != 3:
+        shape = tuple(points.shape)
+        raise ValueError(f"{name} must have shape (batch, N, 3) with N > 0, not {shape}")
+
+
+@torch.library.custom_op("pcbackbones::farthest_point_sample", mutates_args=())
+def _sample(points: Tensor, count: int, kernel: str) -> Tensor:
+    return dispatch.load("sampling", kernel).sample(points.contiguous(), count)
+
+
+@_sample.register_fake
+def _(points: Tensor, count: int, kernel: str) -> Tensor:
+    return points.new_empty(points.shape[0], count, dtype=torch.int64)

@@ -1,0 +1,14 @@
+"""What every backbone returns."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class ScenePoints(NamedTuple):
+    points: Tensor
+    """(batch, M, 3), metres, float32."""
+    features: Tensor
+    """(batch, M, the backbone's `width`)."""
+    indices: Tensor | None = None
+    """(batch, M): each point's row in its input cloud. None where the points are voxels."""

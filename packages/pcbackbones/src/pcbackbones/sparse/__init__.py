@@ -1,0 +1,1 @@
+"""Voxels, and V-DETR's sparse ResNet on them."""

@@ -1,0 +1,65 @@
+"""V-DETR's backbone: a sparse ResNet with a feature pyramid."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+from pcbackbones.ops.sampling import farthest_point_sample
+from pcbackbones.records import ScenePoints
+from pcbackbones.settings import SparseResNetSettings
+from pcbackbones.sparse.layers import ConvNorm, ResidualBlock, UpBlock
+from pcbackbones.sparse.voxels import Voxels, voxelize
+
+
+class SparseResNet(nn.Module):
+    """The defaults are ResNet-34. `features` is the number of channels that follow xyz."""
+
+    def __init__(
+        self, features: int, settings: SparseResNetSettings = SparseResNetSettings()
+    ) -> None:
+        super().__init__()
+        if features < 1:
+            raise ValueError("a sparse backbone needs at least one input feature besides xyz")
+        self.settings, self.width = settings, settings.width
+        widths = settings.widths
+        self.stem = ConvNorm(features, widths[0])
+        self.stages = nn.ModuleList(
+            nn.ModuleList(
+                ResidualBlock(outputs if i else inputs, outputs, strided=i == 0)
+                for i in range(blocks)
+            )
+            for (inputs, outputs), blocks in zip(
+                pairwise((widths[0], *widths)), settings.blocks, strict=True
+            )
+        )
+        self.ups = nn.ModuleList(UpBlock(coarse, fine) for fine, coarse in pairwise(widths))
+        self.out = ConvNorm(widths[0], settings.width)
+
+    def forward(self, clouds: Sequence[Tensor]) -> ScenePoints:
+        """Each cloud is (N, 3 + features), and N may differ. A voxel sits at its lowest corner."""
+        features, voxels = self.voxel_features(clouds)
+        corners = voxels.cells * (4 * self.settings.voxel)
+        counts = torch.bincount(voxels.scenes, minlength=len(clouds))
+        padded = pad_sequence(list(corners.split(counts.tolist())), batch_first=True)
+        rows = farthest_point_sample(padded, self.settings.points)
+        rows = rows + (counts.cumsum(0) - counts)[:, None]
+        return ScenePoints(corners[rows], F.embedding(rows, features))
+
+    def voxel_features(self, clouds: Sequence[Tensor]) -> tuple[Tensor, Voxels]:
+        """The (rows, width) output before sampling, on voxels four times the input's size."""
+        voxels, first = voxelize(clouds, self.settings.voxel)
+        features = torch.cat([cloud[:, 3:] for cloud in clouds])[first]
+        features, voxels = self.stem(features, voxels.down_map).relu_(), voxels.coarser
+        pyramid = []
+        for stage in self.stages:
+            for block in stage.children():
+                features, voxels = block(features, voxels)
+            pyramid.append((features, voxels))
+        for level in reversed(range(len(self.ups))):
+            finer, voxels = pyramid[level]
+            features = finer + self.ups[level](features, voxels)
+        return F.elu(self.out(features, voxels.same_map), inplace=True), voxels

@@ -1,0 +1,119 @@
+"""Sets of voxels, their coarser levels, and the neighbour maps between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from pcbackbones.ops.convolution import KernelMap
+
+# A voxel is one integer: its scene, then x, y and z. Sorting the integers sorts the voxels, and
+# a neighbour is a constant away.
+_BITS = 17
+_SHIFTS = (2 * _BITS, _BITS, 0)
+_ORIGIN = 1 << _BITS - 1
+_REACH = _ORIGIN - 2
+_MAX_SCENES = 1 << 63 - 3 * _BITS
+
+
+def _pack(scenes: Tensor, cells: Tensor) -> Tensor:
+    x, y, z = (cells + _ORIGIN).unbind(1)
+    return scenes << 3 * _BITS | x << 2 * _BITS | y << _BITS | z
+
+
+@dataclass(frozen=True)
+class Voxels:
+    """The occupied cells of a batch of scenes, sorted by scene, x, y and z.
+
+    Each map is built when it is first asked for, on the voxels' device. Offsets of a kernel are
+    listed with x varying fastest, as in MinkowskiEngine.
+    """
+
+    keys: Tensor
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def scenes(self) -> Tensor:
+        """(rows,): the scene of each voxel."""
+        return self.keys >> 3 * _BITS
+
+    @cached_property
+    def cells(self) -> Tensor:
+        """(rows, 3) integer positions."""
+        return torch.stack([self.keys >> s & (1 << _BITS) - 1 for s in _SHIFTS], 1) - _ORIGIN
+
+    @property
+    def coarser(self) -> "Voxels":
+        """The next level: the set of `floor(cell / 2)`."""
+        return self._halved[0]
+
+    @cached_property
+    def same_map(self) -> KernelMap:
+        """A 3x3x3 kernel within this level."""
+        return self._around(self.keys)
+
+    @cached_property
+    def down_map(self) -> KernelMap:
+        """A 3x3x3 kernel of stride 2, to the next level."""
+        return self._around(_pack(self.coarser.scenes, 2 * self.coarser.cells))
+
+    @cached_property
+    def skip_map(self) -> KernelMap:
+        """A 1x1x1 kernel of stride 2. A coarser voxel reads only its lowest child, if it has it."""
+        return KernelMap(self.down_map.sources[13:14], len(self))
+
+    @cached_property
+    def up_map(self) -> KernelMap:
+        """A transposed 2x2x2 kernel, from the next level back to this one."""
+        x, y, z = (self.cells & 1).unbind(1)
+        is_octant = torch.arange(8, device=x.device)[:, None] == x + 2 * y + 4 * z
+        return KernelMap(torch.where(is_octant, self._halved[1].int(), -1), len(self.coarser))
+
+    @cached_property
+    def _halved(self) -> tuple["Voxels", Tensor]:
+        keys, parents = torch.unique(_pack(self.scenes, self.cells >> 1), return_inverse=True)
+        return Voxels(keys), parents
+
+    def _around(self, centres: Tensor) -> KernelMap:
+        steps = torch.arange(-1, 2, device=centres.device)
+        columns = ((steps[:, None] << _BITS) + (steps << 2 * _BITS)).reshape(9, 1)
+        wanted = centres + (columns - 1)
+        # The three voxels of a column are neighbours in the list too, so one search finds them.
+        at = torch.searchsorted(self.keys, wanted, out_int32=True)
+        keys = torch.nn.functional.pad(self.keys, (0, 1), value=-1)
+        planes = []
+        for z in range(3):
+            found = keys.index_select(0, at.flatten()).view(at.shape) == wanted + z
+            planes.append(torch.where(found, at, -1))
+            at = at + found
+        return KernelMap(torch.cat(planes), len(self))
+
+
+def voxelize(clouds: Sequence[Tensor], size: float) -> tuple[Voxels, Tensor]:
+    """Find the cells `floor(xyz / size)` that clouds occupy.
+
+    Args:
+        clouds: each (N, 3 or more), with xyz first. N may differ.
+        size: the side of a voxel. Points must lie within 65,534 voxels of the origin.
+
+    Returns:
+        The voxels, and for each the index of its first point in the concatenated clouds.
+    """
+    if len(clouds) > _MAX_SCENES or not all(len(cloud) for cloud in clouds):
+        raise ValueError(f"a batch takes up to {_MAX_SCENES} clouds, and none may be empty")
+    xyz = torch.cat([cloud[:, :3].detach().float() for cloud in clouds])
+    # A GPU would multiply by a plain number's reciprocal, and put some points in other cells.
+    cells = (xyz / xyz.new_full((), size)).floor()
+    if not cells.abs().max() <= _REACH:
+        raise ValueError(
+            f"points must be finite and within {_REACH * size:g} of the origin at voxels of "
+            f"{size:g}: move the cloud there, or use larger voxels"
+        )
+    scenes = [torch.full((len(cloud),), s, device=xyz.device) for s, cloud in enumerate(clouds)]
+    keys, order = _pack(torch.cat(scenes), cells.long()).sort(stable=True)
+    first = keys.diff(prepend=keys[:1] - 1).nonzero()[:, 0]
+    return Voxels(keys[first]), order[first]

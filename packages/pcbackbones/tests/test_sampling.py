@@ -1,0 +1,49 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pcbackbones import farthest_point_sample, use_kernel
+
+
+@pytest.fixture
+def sample(kernel):
+    def run(points, count):
+        with use_kernel(kernel.name):
+            return farthest_point_sample(torch.as_tensor(points).to(kernel.device), count).tolist()
+
+    return run
+
+
+def expected(points, count):
+    with use_kernel("reference"):
+        return farthest_point_sample(points, count).tolist()
+
+
+def test_ties_go_to_the_lowest_index(sample):
+    assert sample([[[1, 1, 1], [2, 1, 1], [0, 1, 1], [1, 1, 1.5]]], 4) == [[0, 1, 2, 3]]
+
+
+def test_points_at_the_origin_are_skipped_and_picks_repeat(sample):
+    cloud = [[0.01, 0, 0], [5, 0, 0], [0, 0.03, 0], [4, 0, 0]]
+    assert sample([cloud, [[0, 0, 0]] * 4], 5) == [[0, 1, 3, 1, 1], [0] * 5]
+
+
+@pytest.mark.parametrize("count", [1, 63, 1025, 5000])
+def test_any_size_matches_the_reference(sample, count):
+    points = torch.randn(3, count, 2, generator=torch.Generator().manual_seed(0)).permute(2, 1, 0)
+    assert sample(points, 40) == expected(points, 40)
+
+
+@given(st.integers(0, 999), st.integers(1, 3000), st.sampled_from([0.5, 0.04, 1e-6]))
+def test_buckets_stay_exact_on_lattices_and_uneven_clouds(seed, count, step):
+    points = torch.randn(1, count, 3, generator=torch.Generator().manual_seed(seed)) ** 3
+    points = (points / step).round() * step * torch.tensor([1, 1, seed % 2])
+    assert farthest_point_sample(points, 200).tolist() == expected(points, 200)
+
+
+def test_bad_input_is_refused():
+    with pytest.raises(ValueError, match="shape"):
+        farthest_point_sample(torch.zeros(5, 3), 2)
+    with pytest.raises(ValueError, match="finite"):
+        farthest_point_sample(torch.full((1, 5, 3), torch.nan), 2)
