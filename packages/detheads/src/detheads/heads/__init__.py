@@ -1,0 +1,1 @@
+"""The three families of heads: each selects queries, turns states into boxes, and has a loss."""

@@ -1,0 +1,146 @@
+"""GroupFree's query selection, heads and losses."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from detheads.blocks import MLP, take_rows
+from detheads.boxes import extents
+from detheads.heading import heading_losses
+from detheads.heads.base import Head, assemble
+from detheads.losses import best_holder, cross_entropy, focal_loss, holders, masked_sum
+from detheads.records import LossTerms, Prediction, Proposals, Selection, Targets, Task
+from detheads.settings import GroupFreeSettings
+
+_CLOSEST = 4
+"""Scene points of each true box that should become queries."""
+_SCALE = 10.0
+"""The factor on the whole loss."""
+
+
+class _Stage(nn.Module):
+    """One trunk, and a Linear for each output. `center` is an offset in metres."""
+
+    def __init__(self, inputs: int, width: int, classes: int, bins: int, by_class: bool) -> None:
+        super().__init__()
+        self.trunk = MLP(inputs, width)
+        self.classes, self.center = nn.Linear(width, classes), nn.Linear(width, 3)
+        self.size = nn.Linear(width, 3 * classes if by_class else 3)
+        self.size_logits = nn.Linear(width, classes) if by_class else None
+        self.heading_logits, self.heading_residuals = nn.Linear(width, bins), nn.Linear(width, bins)
+        self.objectness = nn.Linear(width, 1)
+
+    def forward(self, features: Tensor, origins: Tensor, mean_sizes: Tensor) -> Prediction:
+        hidden = self.trunk(features)
+        parts = self.classes, self.center, self.size, self.heading_logits, self.heading_residuals
+        _, center, sizes, *_ = outputs = [part(hidden).float() for part in parts]
+        size_logits = None
+        if self.size_logits is not None:
+            size_logits = self.size_logits(hidden).float()
+            best = size_logits.argmax(-1)
+            sizes = mean_sizes[best] * (1 + _of_class(sizes, best))
+        objectness = self.objectness(hidden).float()[..., 0]
+        return assemble(origins + center, sizes, outputs, objectness=objectness, size_logits=size_logits)
+
+
+def _of_class(residuals: Tensor, labels: Tensor) -> Tensor:
+    """(..., 3 C) and (...) -> (..., 3)."""
+    return residuals.unflatten(-1, (-1, 3)).take_along_dim(labels[..., None, None], -2)[..., 0, :]
+
+
+class GroupFreeHead(Head):
+    """The points that look most like centres become queries. Each answers for its own object.
+
+    Args:
+        inputs: the width of the backbone's features.
+        layers: the depth of the decoder.
+    """
+
+    def __init__(
+        self, inputs: int, layers: int, task: Task, settings: GroupFreeSettings = GroupFreeSettings()
+    ) -> None:
+        super().__init__(settings, task)
+        self.settings, width = settings, settings.width
+        self.sampler = MLP(inputs, width, 1)
+        self.state_projection, self.projection = nn.Linear(inputs, width), nn.Linear(inputs, width)
+        self.mlps = nn.ModuleList(
+            _Stage(width if stage else inputs, width, self.classes, self.bins, settings.sizes == "by_class")
+            for stage in range(1 + layers)
+        )
+
+    def select(self, points: Tensor, features: Tensor, bounds: Tensor) -> Selection:
+        point_logits = self.sampler(features).float()
+        index = point_logits[..., 0].topk(self.queries).indices
+        chosen = take_rows(features, index)
+        first = self.mlps[0](chosen, take_rows(points, index), self.mean_sizes)
+        return Selection(
+            points=points,
+            bounds=bounds,
+            scene=self.projection(features),
+            index=index,
+            states=self.state_projection(chosen),
+            boxes=first.boxes.detach(),
+            point_logits=point_logits,
+            first=first,
+        )
+
+    def predict(self, layer: int, states: Tensor, selection: Selection) -> Prediction:
+        origins = take_rows(selection.points, selection.index)
+        return self.mlps[layer + 1](states, origins, self.mean_sizes)
+
+    def stages(self, selection: Selection, layers: Sequence[Prediction]) -> list[Prediction]:
+        assert selection.first is not None
+        return [selection.first, *layers]
+
+    def proposals(self, stage: Prediction) -> Proposals:
+        assert stage.objectness is not None
+        center, size, yaw = stage.boxes.split([3, 3, 1], -1)  # nothing keeps these sizes positive
+        boxes = torch.cat([center, size.abs(), yaw], -1)
+        return Proposals(boxes, stage.objectness.sigmoid(), stage.class_logits.softmax(-1))
+
+    def loss(self, selection: Selection, layers: Sequence[Prediction], targets: Targets) -> LossTerms:
+        settings, stages = self.settings, Prediction.stack(self.stages(selection, layers))
+        assert stages.objectness is not None
+        offsets = selection.points[:, None] - targets.boxes[:, :, None, :3]
+        owners = targets.owners
+        if owners is None:
+            owners = best_holder(holders(selection.points, targets), offsets.norm(dim=-1))
+        own = owners.gather(1, selection.index).expand_as(stages.objectness)
+        positive, (truth, labels) = own >= 0, targets.take(own)
+        per_stage = _SCALE / len(stages.boxes)
+
+        def mean(values: Tensor, weight: float = 1.0) -> Tensor:
+            return masked_sum(values, positive) * (weight * per_stage / (positive[0].sum() + 1e-6))
+
+        center = F.smooth_l1_loss(
+            stages.boxes[..., :3], truth[..., :3], reduction="none", beta=settings.center_delta
+        )
+        size, wanted = stages.size, extents(truth) if settings.size_target == "extent" else truth[..., 3:6]
+        size_class = None
+        if stages.size_logits is not None:
+            size, wanted = _of_class(size, labels), wanted / self.mean_sizes[labels] - 1
+            size_class = mean(cross_entropy(stages.size_logits, labels), 0.1)
+        heading_class, heading_residual = heading_losses(stages, truth[..., 6], settings.heading_delta)
+        objectness = focal_loss(stages.objectness, positive).mean((1, 2))
+        return LossTerms(
+            classes=mean(cross_entropy(stages.class_logits, labels), 0.1),
+            center=mean(center.sum(-1)),
+            size=mean(F.huber_loss(size, wanted, reduction="none", delta=settings.size_delta).sum(-1)),
+            size_class=size_class,
+            heading_class=mean(heading_class, 0.1),
+            heading_residual=mean(heading_residual),
+            objectness=objectness * (settings.objectness_weight * per_stage),
+            points=_sampling_loss(selection, offsets, owners, targets) * (settings.sampling_weight * _SCALE),
+        )
+
+
+def _sampling_loss(selection: Selection, offsets: Tensor, owners: Tensor, targets: Targets) -> Tensor:
+    """Of each box's own points, the few closest to its centre are positive."""
+    assert selection.point_logits is not None
+    is_own = owners[:, None] == torch.arange(offsets.shape[1], device=owners.device)[:, None]
+    distance = (offsets / (extents(targets.boxes)[:, :, None] + 1e-6)).norm(dim=-1)
+    closest = torch.where(is_own, distance, torch.inf).topk(min(_CLOSEST, owners.shape[1]), largest=False)
+    positive = (torch.zeros_like(is_own).scatter(-1, closest.indices, True) & is_own).any(1)
+    return focal_loss(selection.point_logits[..., 0], positive).mean()

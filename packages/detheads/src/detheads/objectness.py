@@ -1,0 +1,23 @@
+"""DEST's loss on the scene features."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from detheads.blocks import MLP
+from detheads.losses import focal_loss, holders
+from detheads.records import Targets
+
+
+class SceneObjectness(nn.Module):
+    """One classifier, shared by the decoder's layers, of whether a point lies in a true box."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.classifier = MLP(width, width, 1)
+
+    def forward(self, scenes: Sequence[Tensor], points: Tensor, targets: Targets) -> Tensor:
+        """The mean focal loss of each layer's (batch, M, width) features, at (batch, M, 3) points."""
+        logits = torch.stack([self.classifier(scene)[..., 0] for scene in scenes]).float()
+        return focal_loss(logits, holders(points, targets).any(1)).mean()

@@ -1,0 +1,168 @@
+"""The transformer decoders of GroupFree, 3DETR and V-DETR, as one family."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from detheads.blocks import feed_forward, xavier_matrices
+from detheads.positions import FourierPositions, LearntPositions
+from detheads.settings import TransformerSettings
+
+
+class DecoderOutput(NamedTuple):
+    states: list[Tensor]
+    """(batch, K, width) after each layer."""
+    scenes: list[Tensor]
+    """(batch, M, width) after each layer that updates the scene."""
+
+
+class Attention(nn.MultiheadAttention):
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__(width, heads, dropout, batch_first=True)
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, *_: Tensor) -> Tensor:
+        return self(query, key, value, need_weights=False)[0]
+
+
+class VertexAttention(nn.Module):
+    """V-DETR's cross-attention. The heads share keys and values, and geometry biases the logits.
+
+    `bias` turns (batch, M, 3) points and (batch, K, 7) boxes into (batch, heads, K, M).
+    """
+
+    def __init__(self, width: int, heads: int, dropout: float, bias: nn.Module) -> None:
+        super().__init__()
+        self.heads, self.bias, self.dropout = heads, bias, nn.Dropout(dropout)
+        self.query, self.out = nn.Linear(width, width), nn.Linear(width, width)
+        self.key, self.value = nn.Linear(width, width // heads), nn.Linear(width, width // heads)
+
+    def attend(
+        self, query: Tensor, key: Tensor, value: Tensor, points: Tensor, boxes: Tensor
+    ) -> Tensor:
+        # With keys and values shared, the heads are simply more queries.
+        queries = self.query(query).unflatten(-1, (self.heads, -1)).transpose(1, 2).flatten(1, 2)
+        attended = F.scaled_dot_product_attention(
+            queries[:, None],
+            self.key(key)[:, None],
+            self.value(value)[:, None],
+            self.bias(points, boxes).flatten(1, 2)[:, None].to(queries.dtype),
+            self.dropout.p if self.training else 0.0,
+        )
+        by_query = attended[:, 0].unflatten(1, (self.heads, -1)).transpose(1, 2)
+        return self.dropout(self.out(by_query.flatten(2)))
+
+
+class TransformerLayer(nn.Module):
+    """Self-attention, cross-attention and a feed-forward network, each a residual branch.
+
+    GroupFree normalises after a branch, and lets values carry positions. The others normalise
+    before it, and give positions to queries and keys alone.
+    """
+
+    def __init__(
+        self, width: int, settings: TransformerSettings, cross: Attention | VertexAttention
+    ) -> None:
+        super().__init__()
+        self.like_groupfree = settings.style == "groupfree"
+        self.self_attention = Attention(width, settings.heads, settings.dropout)
+        self.cross_attention = cross
+        self.ffn = feed_forward(width, settings.hidden, settings.dropout)
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
+        self.dropout = nn.Dropout(settings.dropout)
+        xavier_matrices(self)
+
+    def forward(
+        self,
+        scene: Tensor,
+        states: Tensor,
+        points: Tensor,
+        boxes: Tensor,
+        positions: tuple[Tensor, Tensor | None],
+    ) -> Tensor:
+        of_states, of_scene = positions
+
+        def among_queries(x: Tensor) -> Tensor:
+            placed = x + of_states
+            return self.self_attention.attend(placed, placed, placed if self.like_groupfree else x)
+
+        def to_scene(x: Tensor) -> Tensor:
+            key = scene if of_scene is None else scene + of_scene
+            value = key if self.like_groupfree else scene
+            return self.cross_attention.attend(x + of_states, key, value, points, boxes)
+
+        for branch, norm in zip((among_queries, to_scene, self.ffn), self.norms, strict=True):
+            if self.like_groupfree:
+                states = norm(states + self.dropout(branch(states)))
+            else:
+                states = states + self.dropout(branch(norm(states)))
+        return states
+
+
+class TransformerDecoder(nn.Module):
+    """A stack of `TransformerLayer`.
+
+    Args:
+        make_bias: for the vdetr style: makes a layer's `VertexAttention` bias, given the heads.
+        make_updater: makes the module `(scene, points) -> scene` that follows a layer, given the
+            layer's index. Without it the scene features never change.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        settings: TransformerSettings = TransformerSettings(),
+        *,
+        make_bias: Callable[[int], nn.Module] | None = None,
+        make_updater: Callable[[int], nn.Module] | None = None,
+    ) -> None:
+        super().__init__()
+        style, heads, depth = settings.style, settings.heads, settings.layers
+        if width % heads:
+            raise ValueError(f"the width, {width}, must be a multiple of the {heads} heads")
+
+        def cross() -> Attention | VertexAttention:
+            if style != "vdetr":
+                return Attention(width, heads, settings.dropout)
+            if make_bias is None:
+                raise ValueError("the vdetr style needs make_bias, such as issm.VertexBias")
+            return VertexAttention(width, heads, settings.dropout, make_bias(heads))
+
+        self.layers = nn.ModuleList(TransformerLayer(width, settings, cross()) for _ in range(depth))
+        self.reads_boxes = style != "3detr"
+        self.fourier = None if self.reads_boxes else FourierPositions(width)
+        self.positions = nn.ModuleList(
+            LearntPositions(width, style == "groupfree") for _ in range(depth * self.reads_boxes)
+        )
+        self.updaters = nn.ModuleList(map(make_updater, range(depth - 1)) if make_updater else [])
+
+    def forward(
+        self,
+        scene: Tensor,
+        states: Tensor,
+        points: Tensor,
+        boxes: Tensor,
+        refine: Callable[[int, Tensor], Tensor] | None = None,
+        bounds: Tensor | None = None,
+    ) -> DecoderOutput:
+        """Refine (batch, K, width) states against the (batch, M, width) scene.
+
+        Args:
+            points: (batch, M, 3).
+            boxes: (batch, K, 7), the states' first boxes.
+            refine: `(layer index, states) -> boxes for the next layer`, called after every layer.
+            bounds: (batch, 2, 3), the scene's lowest and highest corner. The 3detr style needs it.
+        """
+        output = DecoderOutput([], [])
+        fixed = None if self.fourier is None else self.fourier(points, boxes, bounds)
+        for index, layer in enumerate(self.layers):
+            positions = fixed or self.positions[index](points, boxes)
+            states = layer(scene, states, points, boxes, positions)
+            output.states.append(states)
+            if index < len(self.updaters):
+                scene = self.updaters[index](scene, points)
+                output.scenes.append(scene)
+            if refine is not None:
+                boxes = refine(index, states)
+        return output

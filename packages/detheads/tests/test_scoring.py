@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+import torch
+
+import detheads as dh
+
+
+@pytest.fixture(params=["map_axis_aligned", "map_oriented"])
+def case(golden, request):
+    return golden(request.param)
+
+
+def assert_scores(result, case, prefix=""):
+    for name, value in {"ap": result.ap, "recall": result.recall, "map": result.mean}.items():
+        np.testing.assert_allclose(value, case[prefix + name], atol=1e-6, rtol=0)
+
+
+@pytest.mark.golden
+def test_map_golden(case):
+    scenes = []
+    for scene in range(int(case["num_scenes"])):
+        found, true = case["det_scene"] == scene, case["gt_scene"] == scene
+        detections = dh.Detections(*(case[f"det_{k}"][found] for k in ("box", "class", "score")))
+        scenes.append(dh.judge_scene(detections, case["gt_box"][true], case["gt_class"][true]))
+    assert_scores(dh.average_precision(scenes, int(case["num_classes"])), case)
+
+
+@pytest.mark.golden
+def test_nms_golden(case):
+    given, labels = (case["nms_box"], case["nms_objectness"]), case["nms_class_prob"].argmax(-1)
+    assert torch.equal(dh.nms(*given, labels), case["keep_same_class"])
+    assert torch.equal(dh.nms(*given), case["keep_any_class"])
+    assert torch.equal(dh.nms(*given, measure="footprint_iou"), case["keep_bev"])
+    assert torch.equal(dh.nms(*given, labels, measure="covered"), case["keep_old_type"])
+    counts = dh.points_in_boxes(case["nms_points"], case["nms_box"]).sum(-1)
+    assert counts.tolist() == case["nms_point_count"].tolist()
+
+
+@pytest.mark.golden
+def test_pipeline_golden(case):
+    scenes = []
+    for s, points in enumerate(case["nms_points"]):
+        proposals = dh.Proposals(*(case[f"nms_{k}"][s] for k in ("box", "objectness", "class_prob")))
+        keep = dh.survivors(proposals, points, dh.PostprocessSettings(min_points=5))
+        assert torch.equal(keep, case["keep_standard"][s])
+        keep = dh.survivors(proposals, points, dh.PostprocessSettings(min_points=5, min_objectness=0.05))
+        detections = dh.for_every_class(dh.Proposals(*(part[keep] for part in proposals)))
+        scenes.append(dh.judge_scene(detections, case["nms_gt_box"][s], case["nms_gt_class"][s]))
+    assert_scores(dh.average_precision(scenes, int(case["num_classes"])), case, "pipeline_")
+
+
+BOXES = torch.tensor([[12, 0, 0, 0.306, 0.382, 0.19, 0.7], [3, 0, 0, 1, 1, 1, 0]])
+LABELS = torch.tensor([2, 4])
+
+
+@pytest.mark.parametrize(("rows", "expected"), [([0, 1], 1.0), ([1], 0.5), ([], 0.0)])
+def test_missed_classes_score_zero_and_absent_ones_are_left_out(rows, expected):
+    detections = dh.Detections(BOXES[rows], LABELS[rows], torch.ones(len(rows)))
+    result = dh.average_precision([dh.judge_scene(detections, BOXES, LABELS)], 6)
+    assert result.mean.tolist() == [expected] * 2
+    assert np.isnan(result.ap[:, [0, 1, 3, 5]]).all()
+
+
+def test_an_overlap_equal_to_the_threshold_neither_hits_nor_suppresses():
+    boxes = torch.tensor([[0.0, 0, 0, 1, 1, 1, 0], [0, 0, 0, 2, 1, 1, 0]])
+    found = dh.Detections(boxes[1:], LABELS[:1], torch.ones(1))
+    assert dh.judge_scene(found, boxes[:1], LABELS[:1]).hits.tolist() == [[True], [False]]
+    assert dh.nms(boxes, torch.ones(2), threshold=0.5).all()
+
+
+def test_a_suppressed_box_suppresses_nothing():
+    chain = torch.tensor([[0.4 * i, 0, 0, 1, 1, 1, 0] for i in range(9)])
+    assert dh.nms(chain, -torch.arange(9.0)).tolist() == [True, False] * 4 + [True]
+    assert dh.nms(chain[:0], torch.ones(0)).shape == (0,)
