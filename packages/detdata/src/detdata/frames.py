@@ -1,0 +1,85 @@
+"""Between a file's frame and a network's. All of it is float64, so surveys keep their millimetres."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from detdata.geometry import turn_matrix, wrap
+from detdata.records import Floats, Labels, Scan, Scene
+from detdata.settings import Frame, Units, Up
+
+METRES: dict[Units, float] = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
+
+# Proper rotations that bring each axis to z, so that a right-handed yaw about it stays the same.
+_UPRIGHT: dict[Up, list[list[int]]] = {
+    "z": [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+    "y": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
+    "x": [[0, 0, -1], [0, 1, 0], [1, 0, 0]],
+    "-z": [[1, 0, 0], [0, -1, 0], [0, 0, -1]],
+    "-y": [[1, 0, 0], [0, 0, 1], [0, -1, 0]],
+    "-x": [[0, 0, 1], [0, 1, 0], [-1, 0, 0]],
+}
+_CHUNK = 1 << 18
+_SAMPLE = 200_000
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Into metres with z up, then a turn about z, then a shift."""
+
+    up: Up = "z"
+    units: Units = "m"
+    yaw: float = 0.0
+    shift: Floats = field(default_factory=lambda: np.zeros(3))
+
+    @classmethod
+    def from_matrix(cls, matrix: Floats) -> Self:
+        """From a 4x4 matrix that only turns about z and shifts, as ScanNet's alignments do."""
+        yaw = float(np.arctan2(matrix[1, 0], matrix[0, 0]))
+        if np.abs(matrix[:3, :3] - turn_matrix(yaw)).max() > 1e-3:
+            raise ValueError("the alignment matrix does more than turn about z")
+        return cls(yaw=yaw, shift=np.array(matrix[:3, 3], np.float64))
+
+    def into(self, frame: Frame, xyz: Floats) -> Self:
+        """This placement, with the shift that puts the given points of the file into the frame."""
+        if frame == "camera":
+            return self
+        # Percentiles, because one stray point must not move the room.
+        low, high = np.percentile(self._move(thinned(xyz)), [0.5, 99.5], axis=0)
+        return replace(self, shift=self.shift - [*(low + high)[:2] / 2, low[2]])
+
+    def points(self, xyz: Floats) -> Floats:
+        """(N, 3) of the file -> float32."""
+        placed = np.empty(xyz.shape, np.float32)
+        for start in range(0, len(xyz), _CHUNK):
+            placed[start : start + _CHUNK] = self._move(xyz[start : start + _CHUNK])
+        return placed
+
+    def boxes(self, boxes: Floats) -> Floats:
+        """(n, 7) of the file -> float64."""
+        sizes = boxes[:, 3:6] @ np.abs(self._axes).T
+        return np.column_stack([self._move(boxes[:, :3]), sizes, wrap(boxes[:, 6] + self.yaw)])
+
+    def restore(self, boxes: Floats) -> Floats:
+        """Undo `boxes`."""
+        boxes, back = boxes.astype(np.float64), self._axes / METRES[self.units] ** 2
+        centres = (boxes[:, :3] - self.shift) @ turn_matrix(self.yaw) @ back
+        return np.column_stack([centres, boxes[:, 3:6] @ np.abs(back), wrap(boxes[:, 6] - self.yaw)])
+
+    def scene(self, name: str, scan: Scan, labels: Labels | None = None) -> Scene:
+        labels = labels or Labels(np.empty((0, 7)), ())
+        boxes = self.boxes(labels.boxes).astype(np.float32)
+        return Scene(name, self.points(scan.xyz), scan.rgb, boxes, labels.names)
+
+    @property
+    def _axes(self) -> Floats:
+        return np.array(_UPRIGHT[self.up]) * METRES[self.units]
+
+    def _move(self, xyz: Floats) -> Floats:
+        return xyz @ (turn_matrix(self.yaw) @ self._axes).T + self.shift
+
+
+def thinned(xyz: Floats, count: int = _SAMPLE) -> Floats:
+    """Evenly spaced rows, between `count` and twice as many, for statistics of a large scan."""
+    return xyz[:: max(1, len(xyz) // count)]

@@ -1,0 +1,67 @@
+"""Our own label file: `{"boxes": [{"label", "center", "size", "yaw"}], "units", "up"}`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from detdata.files import write_text
+from detdata.records import Labels
+from detdata.settings import Units, Up
+
+_Length = Annotated[float, Field(gt=0)]
+_lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+# Other keys are the user's own business. These would change the boxes if they were understood.
+_LOOKALIKES = {"yaw": ("angle", "heading", "rotation", "theta"), "units": ("unit",), "up": ("up_axis",)}
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_lookalikes(cls, given: Any) -> Any:
+        for key in cls.model_fields.keys() & _LOOKALIKES.keys():
+            for other in _LOOKALIKES[key]:
+                if isinstance(given, dict) and other in given and key not in given:
+                    raise ValueError(f"'{other}' is not read; call it '{key}'")
+        return given
+
+
+class _Box(_Record):
+    label: Annotated[str, Field(min_length=1)]
+    center: tuple[float, float, float] = Field(validation_alias=AliasChoices("center", "centre"))
+    size: tuple[_Length, _Length, _Length]
+    yaw: float | None = None
+    score: float | None = None
+
+
+class _File(_Record):
+    boxes: list[_Box]
+    units: Annotated[Units | None, _lower] = None
+    up: Annotated[Up | None, _lower] = None
+
+
+def parse_own(document: Any) -> Labels:
+    file = _File.model_validate(document)
+    boxes = np.array([[*box.center, *box.size, box.yaw or 0] for box in file.boxes]).reshape(-1, 7)
+    scores = None
+    if any(box.score is not None for box in file.boxes):  # a box added by hand is a sure one
+        scores = np.array([1.0 if box.score is None else box.score for box in file.boxes])
+    return Labels(boxes, tuple(box.label for box in file.boxes), scores, file.units, file.up)
+
+
+def write_labels(path: str | Path, labels: Labels) -> None:
+    """Write one box a line, which is easy to correct by hand."""
+    lines = []
+    for index, (name, box) in enumerate(zip(labels.names, labels.boxes.astype(float), strict=True)):
+        center, size = box[:3].round(6).tolist(), box[3:6].round(6).clip(min=1e-6).tolist()
+        fields = {"label": name, "center": center, "size": size, "yaw": round(box[6], 6)}
+        if labels.scores is not None:
+            fields["score"] = round(float(labels.scores[index]), 4)
+        lines.append("\n  " + json.dumps(fields, ensure_ascii=False, allow_nan=False))
+    frame = f'"units": "{labels.units or "m"}", "up": "{labels.up or "z"}"'
+    write_text(Path(path), f'{{{frame}, "boxes": [{",".join(lines)}\n]}}\n')

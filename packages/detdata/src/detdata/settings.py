@@ -1,0 +1,50 @@
+"""Settings and conventions. Importing them is quick."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Up = Literal["z", "y", "x", "-z", "-y", "-x"]
+Units = Literal["m", "cm", "mm", "ft", "in"]
+Frame = Literal["room", "camera"]
+"""room: the middle of the footprint at x = y = 0 and the floor at z = 0. camera: as given."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AugmentSettings:
+    """The defaults are V-DETR's."""
+
+    crop: tuple[float, float] | None = (0.5, 0.8)
+    """The least share of each side that a crop keeps, and how alike two of the shares must be."""
+    crop_points: int = 30_000
+    """A crop must keep this many points."""
+    flips: tuple[Literal["x", "y"], ...] = ("x", "y")
+    """Each of these axes is mirrored half of the time."""
+    turn: float = 5.0
+    """The largest turn about z, in degrees."""
+    shift: float = 0.4
+    """The largest shift along each axis, in metres."""
+    scale: tuple[float, float] = (0.6, 1.4)
+
+    def __post_init__(self) -> None:
+        if not 0 < self.scale[0] <= self.scale[1] or min(self.turn, self.shift) < 0:
+            raise ValueError("scale must be a positive range, and turn and shift at least 0")
+        if self.crop is not None and not all(0 < share <= 1 for share in self.crop):
+            raise ValueError("crop takes two shares, each above 0 and at most 1")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoomSettings:
+    train: int = 512
+    val: int = 32
+    """This and the above: how many rooms each split has."""
+    points: int = 50_000
+    """The most points a room has."""
+    rotated: bool = False
+    """Whether furniture stands at any angle, with boxes that turn."""
+    view: Frame = "room"
+    """A whole room, scanned from several places, or what one camera sees."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if min(self.train, self.val) < 1 or self.points < 1000 or self.seed < 0:
+            raise ValueError("train and val must be at least 1, points 1000, and seed 0")
