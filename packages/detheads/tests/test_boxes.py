@@ -10,7 +10,9 @@ from detheads import box_giou, box_iou, paired_giou, paired_iou
 
 def random_boxes(count, seed=0, dtype=torch.float64):
     unit = torch.rand(count, 7, dtype=dtype, generator=torch.Generator().manual_seed(seed))
-    return unit * unit.new_tensor([1, 1, 1, 2, 2, 2, 7]) + unit.new_tensor([12, 0, 0, 0.1, 0.1, 0.1, 0])
+    return unit * unit.new_tensor([1, 1, 1, 2, 2, 2, 7]) + unit.new_tensor(
+        [12, 0, 0, 0.1, 0.1, 0.1, 0]
+    )
 
 
 @pytest.mark.golden

@@ -40,10 +40,14 @@ def test_nms_golden(case):
 def test_pipeline_golden(case):
     scenes = []
     for s, points in enumerate(case["nms_points"]):
-        proposals = dh.Proposals(*(case[f"nms_{k}"][s] for k in ("box", "objectness", "class_prob")))
+        proposals = dh.Proposals(
+            *(case[f"nms_{k}"][s] for k in ("box", "objectness", "class_prob"))
+        )
         keep = dh.survivors(proposals, points, dh.PostprocessSettings(min_points=5))
         assert torch.equal(keep, case["keep_standard"][s])
-        keep = dh.survivors(proposals, points, dh.PostprocessSettings(min_points=5, min_objectness=0.05))
+        keep = dh.survivors(
+            proposals, points, dh.PostprocessSettings(min_points=5, min_objectness=0.05)
+        )
         detections = dh.for_every_class(dh.Proposals(*(part[keep] for part in proposals)))
         scenes.append(dh.judge_scene(detections, case["nms_gt_box"][s], case["nms_gt_class"][s]))
     assert_scores(dh.average_precision(scenes, int(case["num_classes"])), case, "pipeline_")

@@ -34,7 +34,9 @@ def test_each_map_equals_a_dense_convolution(kernel, assert_near, kind):
 
     cube = weight.double().reshape(size, size, size, 3, 5).permute(4, 3, 2, 1, 0)
     if kind == "up":
-        grid = F.conv_transpose3d(dense(features.double(), source, 8), cube.transpose(0, 1), stride=2)
+        grid = F.conv_transpose3d(
+            dense(features.double(), source, 8), cube.transpose(0, 1), stride=2
+        )
     else:
         stride = 1 if kind == "same" else 2
         grid = F.conv3d(dense(features.double(), source, 16), cube, None, stride, size // 2)

@@ -18,6 +18,9 @@ def augment(
 
     Unless boxes are `rotated`, a turned box becomes the upright box around it.
     """
+    if not settings.enabled:
+        boxes = scene.boxes if rotated else hulls(scene.boxes)
+        return replace(sample_points(scene, points, rng), boxes=boxes)
     if settings.crop is not None:
         scene = crop(scene, *settings.crop, settings.crop_points, rng)
     scene = sample_points(scene, points, rng)
@@ -42,7 +45,9 @@ def sample_points(scene: Scene, count: int, rng: np.random.Generator) -> Scene:
     """Draw points in random order. If there are too few, all are taken, and some again."""
     available = len(scene.xyz)
     rows = rng.choice(available, min(count, available), replace=False)
-    return scene.with_points(np.concatenate([rows, rng.integers(available, size=count - len(rows))]))
+    return scene.with_points(
+        np.concatenate([rows, rng.integers(available, size=count - len(rows))])
+    )
 
 
 def crop(

@@ -65,7 +65,9 @@ class Placement:
         """Undo `boxes`."""
         boxes, back = boxes.astype(np.float64), self._axes / METRES[self.units] ** 2
         centres = (boxes[:, :3] - self.shift) @ turn_matrix(self.yaw) @ back
-        return np.column_stack([centres, boxes[:, 3:6] @ np.abs(back), wrap(boxes[:, 6] - self.yaw)])
+        return np.column_stack(
+            [centres, boxes[:, 3:6] @ np.abs(back), wrap(boxes[:, 6] - self.yaw)]
+        )
 
     def scene(self, name: str, scan: Scan, labels: Labels | None = None) -> Scene:
         labels = labels or Labels(np.empty((0, 7)), ())

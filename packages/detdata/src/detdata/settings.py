@@ -13,6 +13,8 @@ Frame = Literal["room", "camera"]
 class AugmentSettings:
     """The defaults are V-DETR's."""
 
+    enabled: bool = True
+    """If not, points are only drawn."""
     crop: tuple[float, float] | None = (0.5, 0.8)
     """The least share of each side that a crop keeps, and how alike two of the shares must be."""
     crop_points: int = 30_000

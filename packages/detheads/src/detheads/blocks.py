@@ -20,7 +20,9 @@ class MLP(nn.Sequential):
         super().__init__()
         for step in range(steps):
             self.append(nn.Linear(width if step else inputs, width, bias=bias))
-            self.extend(nn.Sequential(nn.BatchNorm1d(width), nn.ReLU(inplace=True), nn.Dropout(dropout)))
+            self.extend(
+                nn.Sequential(nn.BatchNorm1d(width), nn.ReLU(inplace=True), nn.Dropout(dropout))
+            )
         if outputs is not None:
             self.append(nn.Linear(width, outputs))
 

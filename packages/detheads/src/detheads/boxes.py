@@ -100,7 +100,9 @@ def _shared_area(a: Tensor, b: Tensor) -> Tensor:
     x1, y1 = x0.roll(-1, 0), y0.roll(-1, 0)
 
     low, high, enters, leaves = _clamp_segment(y0, y1, b[..., 4] / 2)
-    left, right, starts, stops = _clamp_segment(x0.lerp(x1, enters), x0.lerp(x1, leaves), b[..., 3] / 2)
+    left, right, starts, stops = _clamp_segment(
+        x0.lerp(x1, enters), x0.lerp(x1, leaves), b[..., 3] / 2
+    )
     mean_x = right.lerp(left, (starts + stops) / 2)
     return (mean_x * (high - low)).sum(0).clamp(min=0)
 
@@ -110,4 +112,9 @@ def _clamp_segment(start: Tensor, end: Tensor, half: Tensor) -> tuple[Tensor, ..
     first, last = start.clamp(-half, half), end.clamp(-half, half)
     length = end - start
     length = torch.where(length.abs() < _TINY, 1, length)
-    return first, last, ((first - start) / length).clamp(0, 1), (1 + (last - end) / length).clamp(0, 1)
+    return (
+        first,
+        last,
+        ((first - start) / length).clamp(0, 1),
+        (1 + (last - end) / length).clamp(0, 1),
+    )

@@ -22,9 +22,13 @@ def hungarian_match(
         For each cost, (stages, batch, rows): the row's true box, or -1.
     """
     # A cost that is not finite means a loss that is not finite, which is the trainer's to report.
-    flat = torch.cat([cost.mT.flatten() for cost in costs]).detach().nan_to_num(1e9, 1e9, -1e9).cpu()
+    flat = (
+        torch.cat([cost.mT.flatten() for cost in costs]).detach().nan_to_num(1e9, 1e9, -1e9).cpu()
+    )
     matches = []
-    for cost, part, times in zip(costs, flat.split([c.numel() for c in costs]), repeats, strict=True):
+    for cost, part, times in zip(
+        costs, flat.split([c.numel() for c in costs]), repeats, strict=True
+    ):
         by_box = part.view(cost.mT.shape).numpy()
         match = np.full(cost.shape[:3], -1)
         for stage, scene in np.ndindex(*cost.shape[:2]):

@@ -48,7 +48,9 @@ def nms(
         suppresses &= labels[..., :, None] == labels[..., None, :]
 
     # Each round settles one more link of every chain of overlaps. The fixed point is greedy NMS.
-    keep = allowed = torch.ones_like(order, dtype=torch.bool) if valid is None else valid.gather(-1, order)
+    keep = allowed = (
+        torch.ones_like(order, dtype=torch.bool) if valid is None else valid.gather(-1, order)
+    )
     while not torch.equal(keep, after := allowed & ~(suppresses & keep[..., None]).any(-2)):
         keep = after
     return torch.empty_like(keep).scatter_(-1, order, keep)
@@ -69,7 +71,9 @@ def holds_points(boxes: Tensor, points: Tensor, count: int) -> Tensor:
 def survivors(proposals: Proposals, points: Tensor, settings: PostprocessSettings) -> Tensor:
     """(K,) booleans: the proposals of one scene that hold points, pass NMS and are confident."""
     boxes, objectness, probabilities = proposals
-    valid = holds_points(boxes, points, settings.min_points) & (objectness > settings.min_objectness)
+    valid = holds_points(boxes, points, settings.min_points) & (
+        objectness > settings.min_objectness
+    )
     return nms(boxes, objectness, probabilities.argmax(-1), settings.overlap, valid=valid)
 
 

@@ -64,7 +64,9 @@ class Prediction:
     def stack(stages: Sequence["Prediction"]) -> "Prediction":
         """One record with a leading axis of stages, so that a loss handles them all at once."""
         names = [f.name for f in fields(stages[0]) if getattr(stages[0], f.name) is not None]
-        return replace(stages[0], **{n: torch.stack([getattr(s, n) for s in stages]) for n in names})
+        return replace(
+            stages[0], **{n: torch.stack([getattr(s, n) for s in stages]) for n in names}
+        )
 
     def unbind(self) -> list["Prediction"]:
         """Undo `stack`."""

@@ -66,7 +66,9 @@ def average_precision(scenes: Sequence[SceneHits], classes: int) -> AveragePreci
     """Pool the scenes, and integrate each class's best precision at each recall over all points."""
     if not scenes:
         raise ValueError("there are no scenes to score")
-    labels, scores, hits, true_labels = (np.concatenate(part, -1) for part in zip(*scenes, strict=True))
+    labels, scores, hits, true_labels = (
+        np.concatenate(part, -1) for part in zip(*scenes, strict=True)
+    )
     truths = np.bincount(true_labels, minlength=classes)
     ap, recall = np.full((2, len(hits), classes), np.nan)
     for label in np.flatnonzero(truths):

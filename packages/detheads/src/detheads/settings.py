@@ -95,9 +95,8 @@ class TransformerSettings:
     hidden: int = 256
     """Width of the feed-forward networks."""
     dropout: float = 0.1
-    scene_updater: Literal["none", "gffn", "attention", "mamba", "mamba-ssm"] = "none"
-    """What refines the scene features between layers, as in DEST's ablations. mamba-ssm is mamba
-    on that package's GPU kernel."""
+    scene_updater: Literal["none", "gffn", "attention", "mamba"] = "none"
+    """What refines the scene features between layers, as in DEST's ablations."""
 
     def __post_init__(self) -> None:
         _require_positive(self, "layers", "heads", "hidden")

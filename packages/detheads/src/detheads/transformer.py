@@ -129,13 +129,16 @@ class TransformerDecoder(nn.Module):
                 raise ValueError("the vdetr style needs make_bias, such as issm.VertexBias")
             return VertexAttention(width, heads, settings.dropout, make_bias(heads))
 
-        self.layers = nn.ModuleList(TransformerLayer(width, settings, cross()) for _ in range(depth))
+        self.layers = nn.ModuleList(
+            TransformerLayer(width, settings, cross()) for _ in range(depth)
+        )
         self.reads_boxes = style != "3detr"
         self.fourier = None if self.reads_boxes else FourierPositions(width)
         self.positions = nn.ModuleList(
             LearntPositions(width, style == "groupfree") for _ in range(depth * self.reads_boxes)
         )
         self.updaters = nn.ModuleList(map(make_updater, range(depth - 1)) if make_updater else [])
+        self.scene_updates = len(self.updaters)
 
     def forward(
         self,
@@ -160,7 +163,7 @@ class TransformerDecoder(nn.Module):
             positions = fixed or self.positions[index](points, boxes)
             states = layer(scene, states, points, boxes, positions)
             output.states.append(states)
-            if index < len(self.updaters):
+            if index < self.scene_updates:
                 scene = self.updaters[index](scene, points)
                 output.scenes.append(scene)
             if refine is not None:

@@ -11,3 +11,5 @@ from .settings import DecoderSettings as DecoderSettings
 from .settings import LayerSettings as LayerSettings
 from .tables import VertexBias as VertexBias
 from .tables import VertexTable as VertexTable
+from .mamba import use_mamba_ssm as use_mamba_ssm
+from .updaters import SceneUpdater as SceneUpdater

@@ -49,7 +49,10 @@ class _Chained(_Directions):
 class _ChannelFlip(_Chained):
     def inputs(self, u: Tensor) -> list[Tensor]:
         first, second = super().inputs(u)
-        return [first, torch.cat([second[..., : self.width].flip(-1), second[..., self.width :]], -1)]
+        return [
+            first,
+            torch.cat([second[..., : self.width].flip(-1), second[..., self.width :]], -1),
+        ]
 
 
 class _Independent(_Directions):
@@ -97,7 +100,7 @@ class IBS(nn.Module):
                 return SpatialScanner(heads, settings, updates_scene)
             if states is None:
                 raise ValueError("the mamba2 scan needs the number of states")
-            return Mamba2Scanner(heads, settings, updates_scene, states)
+            return Mamba2Scanner(heads, states, updates_scene)
 
         self.heads = heads
         self.directions = _DIRECTIONS[settings.directions](width, settings.scan_conv, make_scanner)

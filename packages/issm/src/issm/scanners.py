@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from issm import mamba
+from issm.mamba import mamba2_scan
 from issm.ops.lookup.reference import CELLS
 from issm.ops.spatial_scan import spatial_scan
 from issm.settings import LayerSettings
@@ -103,19 +103,16 @@ class SpatialScanner(Scanner):
 class Mamba2Scanner(Scanner):
     """Mamba-2 with the queries as its initial state: the features set B and C for each of them."""
 
-    def __init__(
-        self, heads: int, settings: LayerSettings, updates_scene: bool, states: int
-    ) -> None:
+    def __init__(self, heads: int, states: int, updates_scene: bool) -> None:
         super().__init__(heads, updates_scene)
         self.bc_width = 2 * states
-        self.scan = mamba.mamba2_scan(settings.mamba_kernel)
 
     def run(
         self, x: Tensor, bc: Tensor, tau: Tensor, h0: Tensor, geometry: Geometry
     ) -> tuple[Tensor, Tensor]:
         dt, A = F.softplus(tau + self.dt_bias), -self.A_log.exp()
-        y, h = self.scan(x[0], dt, A, *bc[0].chunk(2, -1), h0)
+        y, h = mamba2_scan(x[0], dt, A, *bc[0].chunk(2, -1), h0)
         if len(x) == 1:
             return y, h
-        y_back, h_back = self.scan(x[1].flip(1), dt.flip(1), A, *bc[1].flip(1).chunk(2, -1), h0)
+        y_back, h_back = mamba2_scan(x[1].flip(1), dt.flip(1), A, *bc[1].flip(1).chunk(2, -1), h0)
         return (y + y_back.flip(1)) / 2, (h + h_back) / 2

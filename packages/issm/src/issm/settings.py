@@ -18,8 +18,6 @@ class LayerSettings:
     """Whether the states attend to each other."""
     scan: Literal["issm", "mamba2"] = "issm"
     """issm gives each state its own step. mamba2 has one for all, and knows no geometry."""
-    mamba_kernel: Literal["issm", "mamba-ssm"] = "issm"
-    """What runs the mamba2 scan: this package, or the mamba-ssm package on a GPU."""
     gates: tuple[Literal["features", "correlation", "delay"], ...] = (
         "features",
         "correlation",

@@ -8,3 +8,11 @@ from .sparse.layers import SparseConv as SparseConv
 from .sparse.resnet import SparseResNet as SparseResNet
 from .sparse.voxels import Voxels as Voxels
 from .sparse.voxels import voxelize as voxelize
+from .backends import use_backend as use_backend
+from .detr import DETREncoder as DETREncoder
+from .ops.ball_query import ball_query as ball_query
+from .ops.three_nearest import three_interpolate as three_interpolate
+from .pointnet import PointNet as PointNet
+from .settings import DETREncoderSettings as DETREncoderSettings
+from .settings import LevelSettings as LevelSettings
+from .settings import PointNetSettings as PointNetSettings

@@ -1,6 +1,8 @@
 """Our own label file: `{"boxes": [{"label", "center", "size", "yaw"}], "units", "up"}`."""
 
 import json
+import re
+import zlib
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,11 +17,17 @@ _Length = Annotated[float, Field(gt=0)]
 _lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 # Other keys are the user's own business. These would change the boxes if they were understood.
-_LOOKALIKES = {"yaw": ("angle", "heading", "rotation", "theta"), "units": ("unit",), "up": ("up_axis",)}
+_LOOKALIKES = {
+    "yaw": ("angle", "heading", "rotation", "theta"),
+    "units": ("unit",),
+    "up": ("up_axis",),
+}
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, str_strip_whitespace=True)
+    model_config = ConfigDict(
+        allow_inf_nan=False, coerce_numbers_to_str=True, str_strip_whitespace=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -63,5 +71,14 @@ def write_labels(path: str | Path, labels: Labels) -> None:
         if labels.scores is not None:
             fields["score"] = round(float(labels.scores[index]), 4)
         lines.append("\n  " + json.dumps(fields, ensure_ascii=False, allow_nan=False))
-    frame = f'"units": "{labels.units or "m"}", "up": "{labels.up or "z"}"'
-    write_text(Path(path), f'{{{frame}, "boxes": [{",".join(lines)}\n]}}\n')
+    rest = f'"units": "{labels.units or "m"}", "up": "{labels.up or "z"}", "boxes": [{",".join(lines)}\n]}}\n'
+    seal = "" if labels.scores is None else f'"checksum": {zlib.crc32(rest.encode())}, '
+    write_text(Path(path), "{" + seal + rest)
+
+
+def is_unedited_prediction(path: Path) -> bool:
+    """Whether replacing the file loses nobody's work: it is just as `write_labels` left it."""
+    match = re.fullmatch(
+        r'\{"checksum": (\d+), (.*)', path.read_text("utf-8", "replace"), re.DOTALL
+    )
+    return match is not None and int(match[1]) == zlib.crc32(match[2].encode())

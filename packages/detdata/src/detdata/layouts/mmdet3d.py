@@ -52,7 +52,9 @@ def open_mmdet3d(folder: Path) -> Dataset | None:
                 for index in indexes
             )
             name, frame = ("ScanNet", "room") if benchmark == "scannet" else ("SUN RGB-D", "camera")
-            return Dataset(f"{name} in MMDetection3D's layout", classes, train, val, frame, benchmark)  # type: ignore[arg-type]
+            return Dataset(
+                f"{name} in MMDetection3D's layout", classes, train, val, frame, benchmark
+            )  # type: ignore[arg-type]
     return None
 
 
@@ -61,7 +63,9 @@ def indexed_scan(path: Path) -> IndexedScan | None:
     path = path.absolute()
     if path.suffix != ".bin" or path.parent.name != "points":
         return None
-    indexes = (i for name in _CLASSES for i in sorted(path.parent.parent.glob(f"{name}_infos_*.pkl")))
+    indexes = (
+        i for name in _CLASSES for i in sorted(path.parent.parent.glob(f"{name}_infos_*.pkl"))
+    )
     return next((s for index in indexes for s in _scans(index) if s.path.name == path.name), None)
 
 
@@ -85,13 +89,18 @@ def _read_index(index: Path, modified: int) -> list[IndexedScan]:
 
 def _from_list(scene: dict[str, Any], root: Path, classes: tuple[str, ...]) -> IndexedScan:
     annos = scene.get("annos", {"gt_num": 0})
-    boxes, labels = (annos["gt_boxes_upright_depth"], annos["class"]) if annos["gt_num"] else ([], [])
+    boxes, labels = (
+        (annos["gt_boxes_upright_depth"], annos["class"]) if annos["gt_num"] else ([], [])
+    )
     path, names = root / "points" / Path(scene["pts_path"]).name, tuple(classes[i] for i in labels)
     return IndexedScan(path, 6, _alignment(annos), _plain(boxes), names)
 
 
 def _from_dictionary(scene: dict[str, Any], root: Path, names: dict[int, str]) -> IndexedScan:
-    points, kept = scene["lidar_points"], [i for i in scene.get("instances", []) if i["bbox_label_3d"] >= 0]
+    points, kept = (
+        scene["lidar_points"],
+        [i for i in scene.get("instances", []) if i["bbox_label_3d"] >= 0],
+    )
     return IndexedScan(
         root / "points" / Path(points["lidar_path"]).name,
         points.get("num_pts_feats", 6),

@@ -56,7 +56,9 @@ def stated_placement(labels: Labels, source: Path, up: Up | None, units: Units |
     """The up axis and units that a label file or the user gives. They must not disagree."""
     for option, stated, given in (("up", labels.up, up), ("units", labels.units, units)):
         if stated and given and stated != given:
-            raise DataError(f"{source} has {option} {stated}, but --{option} is {given}. Change one")
+            raise DataError(
+                f"{source} has {option} {stated}, but --{option} is {given}. Change one"
+            )
     return Placement(labels.up or up or "z", labels.units or units or "m")
 
 

@@ -37,7 +37,9 @@ def generate_room(index: int, settings: RoomSettings = RoomSettings()) -> Scene:
     rng = room.rng
     if settings.view == "room":
         hits = scan_whole(room, settings.points)
-        placement = Placement(yaw=rng.uniform(-np.pi, np.pi) * settings.rotated).into("room", hits.xyz)
+        placement = Placement(yaw=rng.uniform(-np.pi, np.pi) * settings.rotated).into(
+            "room", hits.xyz
+        )
     else:
         eye = max((standpoint(room) for _ in range(3)), key=lambda place: np.hypot(*place[:2]))
         yaw = np.arctan2(eye[0], -eye[1]) + rng.normal(0, 0.2)  # across the room
@@ -45,10 +47,14 @@ def generate_room(index: int, settings: RoomSettings = RoomSettings()) -> Scene:
         turn = -yaw if settings.rotated else -np.round(yaw / (np.pi / 2)) * np.pi / 2
         placement = Placement(yaw=turn, shift=-turn_matrix(turn) @ eye)
 
-    scene = placement.scene(_name(index), Scan(hits.xyz, hits.rgb.astype(np.float32)), _labels(room))
+    scene = placement.scene(
+        _name(index), Scan(hits.xyz, hits.rgb.astype(np.float32)), _labels(room)
+    )
     labelled = np.array([piece.name in CLASSES for piece in room.pieces] + [False])
     owners = np.where(labelled, labelled.cumsum() - 1, -1)[hits.pieces]
-    scene = replace(scene, boxes=scene.boxes if settings.rotated else hulls(scene.boxes), owners=owners)
+    scene = replace(
+        scene, boxes=scene.boxes if settings.rotated else hulls(scene.boxes), owners=owners
+    )
     share = np.bincount(owners + 1, minlength=len(scene.boxes) + 1)[1:] / len(owners)
     return scene.with_boxes(share >= (_VISIBLE if settings.view == "room" else _CAMERA_VISIBLE))
 

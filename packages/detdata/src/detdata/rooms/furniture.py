@@ -73,8 +73,14 @@ def table(rng: Generator) -> list[Part]:
     if rng.random() < 0.25:
         w, d, h = w * 0.6, d * 0.7, h * 0.6
     if rng.random() < 0.25:
-        return [part((0, 0, h - 0.04), (d * 1.2, d * 1.2, 0.04), colour, CYLINDER), *_pedestal(d / 2, h, colour)]
-    return [part((0, 0, h - 0.04), (w, d, 0.04), colour), *_legs(rng, w - 0.08, d - 0.08, h, colour)]
+        return [
+            part((0, 0, h - 0.04), (d * 1.2, d * 1.2, 0.04), colour, CYLINDER),
+            *_pedestal(d / 2, h, colour),
+        ]
+    return [
+        part((0, 0, h - 0.04), (w, d, 0.04), colour),
+        *_legs(rng, w - 0.08, d - 0.08, h, colour),
+    ]
 
 
 def desk(rng: Generator) -> list[Part]:
@@ -90,7 +96,10 @@ def sofa(rng: Generator) -> list[Part]:
     w, d, seat, h = _draw(rng, (1.3, 2.4), (0.8, 1.0), (0.28, 0.36), (0.72, 0.95))
     colour, arm, count = paint(rng), rng.uniform(0.1, 0.25), round(w / 0.7)
     pitch = (w - 2 * arm) / count
-    parts = [part((0, 0, 0), (w, d, seat), colour), part((0, d / 2 - 0.11, 0), (w, 0.22, h), colour)]
+    parts = [
+        part((0, 0, 0), (w, d, seat), colour),
+        part((0, d / 2 - 0.11, 0), (w, 0.22, h), colour),
+    ]
     for x in (np.arange(count) - (count - 1) / 2) * pitch:
         parts.append(part((x, -0.1, seat), (pitch - 0.03, d - 0.22, 0.12), colour * 1.1))
     return parts + _sides(w, (arm, d, rng.uniform(0.5, h)), colour)
@@ -106,7 +115,9 @@ def bed(rng: Generator) -> list[Part]:
         part((0, d / 2 - 0.03, 0), (w, 0.06, h), frame),
     ]
     places = [0] if w < 1.3 else [-w / 4, w / 4]
-    return parts + [part((x, d / 2 - 0.3, top - 0.04), (0.6, 0.4, 0.18), white(rng), BALL) for x in places]
+    return parts + [
+        part((x, d / 2 - 0.3, top - 0.04), (0.6, 0.4, 0.18), white(rng), BALL) for x in places
+    ]
 
 
 def cabinet(rng: Generator) -> list[Part]:
@@ -116,7 +127,9 @@ def cabinet(rng: Generator) -> list[Part]:
     parts = [part((0, 0, 0), (w, d, h), colour * 0.85)]
     for column, row in product(range(columns), range(rows)):
         x, z = ((column + 0.5) / columns - 0.5) * w, row * h / rows
-        parts.append(part((x, -d / 2, z + 0.02), (w / columns - 0.03, 0.03, h / rows - 0.04), colour))
+        parts.append(
+            part((x, -d / 2, z + 0.02), (w / columns - 0.03, 0.03, h / rows - 0.04), colour)
+        )
         parts.append(part((x, -d / 2 - 0.02, z + 0.6 * h / rows), (0.1, 0.03, 0.02), colour * 0.4))
     return parts
 

@@ -40,7 +40,10 @@ class Piece(NamedTuple):
 
 def _piece(name: str, parts: list[f.Part]) -> Piece:
     table = np.array(parts)
-    low, high = (table[:, 1:4] - table[:, 4:7] / 2).min(0), (table[:, 1:4] + table[:, 4:7] / 2).max(0)
+    low, high = (
+        (table[:, 1:4] - table[:, 4:7] / 2).min(0),
+        (table[:, 1:4] + table[:, 4:7] / 2).max(0),
+    )
     table[:, 1:4] -= (low + high) / 2
     return Piece(name, table, np.array([*(low + high) / 2, *(high - low), 0]))
 
@@ -114,7 +117,9 @@ def furnish(rng: np.random.Generator, rotated: bool) -> Room:
     kind = int(rng.integers(len(_KINDS)))
     along_walls, in_middle = _KINDS[kind]
     longest = 4.5 if f.bathtub in along_walls else 7.0
-    room = Room(np.array([*rng.uniform(longest / 2, longest, 2), rng.uniform(2.4, 2.8)]), rotated, rng)
+    room = Room(
+        np.array([*rng.uniform(longest / 2, longest, 2), rng.uniform(2.4, 2.8)]), rotated, rng
+    )
 
     for builder, floor in _ON_WALLS:
         if builder is f.door or rng.random() < 0.6:

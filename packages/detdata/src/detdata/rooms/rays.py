@@ -64,12 +64,21 @@ def cast(
         x, y = cos * ex + sin * ey, cos * ey - sin * ex
         a, b, c = 2 / box[3], 2 / box[4], 2 / box[5]
         for r in range(len(rays)):
-            u, v, w = cos * rays[r, 0] + sin * rays[r, 1], cos * rays[r, 1] - sin * rays[r, 0], rays[r, 2]
+            u, v, w = (
+                cos * rays[r, 0] + sin * rays[r, 1],
+                cos * rays[r, 1] - sin * rays[r, 0],
+                rays[r, 2],
+            )
             enter, leave = _span(BOX, (x * a, y * b, z * c), (u * a, v * b, w * c))
             if enter > leave or leave < 0 or enter > distances[r]:
                 continue
             for p in range(starts[i], starts[i + 1]):
-                shape, sx, sy, sz = int(parts[p, 0]), 2 / parts[p, 4], 2 / parts[p, 5], 2 / parts[p, 6]
+                shape, sx, sy, sz = (
+                    int(parts[p, 0]),
+                    2 / parts[p, 4],
+                    2 / parts[p, 5],
+                    2 / parts[p, 6],
+                )
                 px, py, pz = (x - parts[p, 1]) * sx, (y - parts[p, 2]) * sy, (z - parts[p, 3]) * sz
                 t, leave = _span(shape, (px, py, pz), (u * sx, v * sy, w * sz))
                 if 0 < t < min(leave, distances[r]):

@@ -43,7 +43,9 @@ def scan_view(room: Room, eye: Floats, yaw: float, points: int) -> Hits:
     """What a depth camera sees that looks a little down, along +y turned by `yaw`."""
     across, up = room.rng.uniform(-1, 1, (2, points)) * [[0.7], [0.52]]
     tilt = room.rng.uniform(0.2, 0.45)
-    rays = np.column_stack([across, np.cos(tilt) + up * np.sin(tilt), up * np.cos(tilt) - np.sin(tilt)])
+    rays = np.column_stack(
+        [across, np.cos(tilt) + up * np.sin(tilt), up * np.cos(tilt) - np.sin(tilt)]
+    )
     return _look(room, eye, rays / np.linalg.norm(rays, axis=1, keepdims=True) @ turn_matrix(yaw).T)
 
 
@@ -66,6 +68,8 @@ def _look(room: Room, eye: Floats, rays: Floats) -> Hits:
     distances, hit, light = distances[seen], hit[seen], light[seen]
     distances += rng.standard_normal(len(seen)) * (0.002 + 0.0012 * distances)
     xyz = eye + rays[seen] * distances[:, None]
-    light *= 1 + 0.07 * np.sin(xyz @ [1.3, 1.9, 2.3] + room.size[0]) + rng.normal(0, 0.03, len(seen))
+    light *= (
+        1 + 0.07 * np.sin(xyz @ [1.3, 1.9, 2.3] + room.size[0]) + rng.normal(0, 0.03, len(seen))
+    )
     rgb = (parts[hit, 7:] * light[:, None]).clip(0, 1)
     return Hits(xyz, rgb, np.repeat(np.arange(len(pieces)), counts)[hit])

@@ -93,7 +93,9 @@ def _unit_colour(colour: NDArray[Any]) -> Floats | None:
     brightest = colour.max()
     if brightest <= 0:  # what formats with compulsory colour fields hold when there is none
         return None
-    scale = 1 if brightest <= 1.001 and colour.dtype.kind == "f" else 255 if brightest <= 255 else 65535
+    scale = (
+        1 if brightest <= 1.001 and colour.dtype.kind == "f" else 255 if brightest <= 255 else 65535
+    )
     rgb = np.array(colour, np.float32, order="C")
     rgb /= scale
     return rgb.clip(0, 1, out=rgb)

@@ -20,6 +20,7 @@ def page(title: str, body: str) -> str:
     style, *scripts = (f.read_text("utf-8") for f in (own / "page.css", plotly, own / "page.js"))
     return (
         f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{html.escape(title)}</title>\n'
+        '<meta http-equiv="Content-Security-Policy" content="connect-src data: blob:">\n'
         '<meta name="viewport" content="width=device-width">\n'
         f"<style>{style}</style>\n<h1>{html.escape(title)}</h1>\n{body}\n"
         + "".join(f"<script>{script}</script>\n" for script in scripts)
@@ -52,10 +53,14 @@ def scan_view(
         for i, name in enumerate(labels.names)
     ]
     colours = None if rgb is None else _encoded(np.rint(rgb * 255), "u1")
-    return _embed("view", {"xyz": _encoded(xyz, "<f4"), "rgb": colours, "boxes": boxes, "minScore": min_score})
+    return _embed(
+        "view", {"xyz": _encoded(xyz, "<f4"), "rgb": colours, "boxes": boxes, "minScore": min_score}
+    )
 
 
-def line_chart(x_title: str, y_title: str, lines: dict[str, tuple[list[float], list[float]]]) -> str:
+def line_chart(
+    x_title: str, y_title: str, lines: dict[str, tuple[list[float], list[float]]]
+) -> str:
     """The HTML of one chart of named (x, y) lines, for `page`."""
     return _embed("chart", {"x": x_title, "y": y_title, "lines": list(lines.items())})
 
@@ -65,5 +70,7 @@ def _encoded(array: Floats, dtype: str) -> str:
 
 
 def _embed(kind: str, data: dict[str, Any]) -> str:
-    text = json.dumps(data, allow_nan=False).replace("<", "\\u003c")  # so no name can end the script
+    text = json.dumps(data, allow_nan=False).replace(
+        "<", "\\u003c"
+    )  # so no name can end the script
     return f'<div class="{kind}"><script type="application/json">{text}</script></div>'

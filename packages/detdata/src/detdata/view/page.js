@@ -4,7 +4,9 @@ const PALETTE = ["#e6194b", "#2a9d3a", "#4363d8", "#f58231", "#911eb4", "#00a5c4
   "#8aa800", "#469990", "#9a6324", "#800000", "#000075", "#c9a400", "#e07a9a", "#555555"];
 // Corners 0 to 3 are the bottom and 4 to 7 the top; null lifts the pen.
 const OUTLINE = [0, 1, 3, 2, 0, 4, 5, 7, 6, 4, null, 1, 5, null, 3, 7, null, 2, 6, null];
-const CONFIG = { responsive: true, displaylogo: false };
+// Plotly's own toolbar has a button that uploads the scan, so ours lists what it may have.
+const CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["toImage"]] };
+const MAX_TAGS = 300;
 
 const bytes = (text) => Uint8Array.from(atob(text), (c) => c.charCodeAt(0));
 // Plotly reads tags in its labels, and a name must stay text.
@@ -32,15 +34,16 @@ function cloudTrace(data) {
   return trace(points, { mode: "markers", marker: { size: 1.8, color, colorscale: "Cividis" } });
 }
 
-function boxTraces(boxes, color, truth) {
-  const outline = boxes.flatMap((b) => OUTLINE.map((i) => (i === null ? null : corner(b.box, i))));
-  const text = boxes.map((b) => plain(b.name) + (b.score === null ? "" : ` ${b.score.toFixed(2)}`));
-  return [
-    trace(outline, { mode: "lines", line: { color, width: truth ? 3 : 5, dash: truth ? "dash" : "solid" } }),
-    trace(boxes.map((b) => corner(b.box, truth ? 4 : 7)), {
-      mode: "text", text, textposition: "top center", textfont: { color, size: 12 },
-    }),
-  ];
+function outlines(boxes, color, truth) {
+  const points = boxes.flatMap((b) => OUTLINE.map((i) => (i === null ? null : corner(b.box, i))));
+  return trace(points, { mode: "lines", line: { color, width: truth ? 3 : 5, dash: truth ? "dash" : "solid" } });
+}
+
+function tag({ name, box, score, truth }, color) {
+  const [x, y, z] = corner(box, truth ? 4 : 7);
+  const text = plain(name) + (score === null ? "" : ` ${score.toFixed(2)}`);
+  const [bgcolor, ink] = truth ? ["white", color] : [color, "white"];
+  return { x, y, z, text, bgcolor, font: { color: ink, size: 11 }, showarrow: false, opacity: 0.9 };
 }
 
 function showView(root, data) {
@@ -62,6 +65,7 @@ function showView(root, data) {
   if (!scored) scoreLabel.remove();
   const kinds = [false, true].filter((truth) => data.boxes.some((b) => b.truth === truth));
   const kindToggles = kinds.map((truth) => toggle(truth ? "truth (dashed)" : scored ? "predicted" : "boxes"));
+  const nameToggle = toggle("names");
   const status = add(controls, "p", { className: "status" });
   const classes = [...new Set(data.boxes.map((b) => b.name))].sort().map((name, i) => {
     const color = PALETTE[i % PALETTE.length];
@@ -70,7 +74,7 @@ function showView(root, data) {
 
   const cloud = cloudTrace(data);
   const hidden = { visible: false };
-  const camera = { eye: { x: 0.55, y: -1.0, z: 1.5 }, center: { x: 0, y: 0, z: -0.15 } };
+  const camera = { eye: { x: 0.5, y: -1.1, z: 2.0 }, center: { x: 0, y: 0, z: -0.15 } };
   const layout = {
     margin: { l: 0, r: 0, t: 0, b: 0 }, showlegend: false, uirevision: true,
     scene: { aspectmode: "data", xaxis: hidden, yaxis: hidden, zaxis: hidden, camera },
@@ -78,17 +82,18 @@ function showView(root, data) {
 
   function draw() {
     const traces = [cloud];
-    let shown = 0;
+    const tags = [];
     for (const { name, color, input } of classes) {
       kinds.forEach((truth, k) => {
         const boxes = data.boxes.filter((b) => b.name === name && b.truth === truth && (b.score ?? 1) >= slider.value);
         if (!input.checked || !kindToggles[k].checked || !boxes.length) return;
-        traces.push(...boxTraces(boxes, color, truth));
-        shown += boxes.length;
+        traces.push(outlines(boxes, color, truth));
+        tags.push(...boxes.map((box) => tag(box, color)));
       });
     }
     caption.textContent = `score at least ${Number(slider.value).toFixed(2)}`;
-    status.textContent = `${shown} of ${data.boxes.length} boxes`;
+    status.textContent = `${tags.length} of ${data.boxes.length} boxes`;
+    layout.scene.annotations = nameToggle.checked ? tags.slice(0, MAX_TAGS) : [];
     Plotly.react(plot, traces, layout, CONFIG);
   }
   draw();

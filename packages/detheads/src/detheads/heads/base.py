@@ -36,12 +36,18 @@ class Head(nn.Module, ABC):
         return [self.predict(layer, one, selection) for layer, one in enumerate(states)]
 
     @abstractmethod
-    def loss(self, selection: Selection, layers: Sequence[Prediction], targets: Targets) -> LossTerms:
+    def loss(
+        self, selection: Selection, layers: Sequence[Prediction], targets: Targets
+    ) -> LossTerms:
         """The terms of all stages, stage 0 first where there is one."""
 
     @abstractmethod
     def proposals(self, stage: Prediction) -> Proposals:
         """One stage's boxes with their scores."""
+
+    def decoder_inputs(self) -> list[nn.Module]:
+        """The layers of this head that a recipe trains at the decoder's rate."""
+        return []
 
     def stages(self, selection: Selection, layers: Sequence[Prediction]) -> list[Prediction]:
         """The stages that predict classes, and so can be scored or pooled."""
@@ -63,7 +69,9 @@ class BoxMLPs(nn.Module):
         return [mlp(features).float() for mlp in self.children()]
 
 
-def assemble(centers: Tensor, sizes: Tensor, outputs: Sequence[Tensor], **more: Tensor | None) -> Prediction:
+def assemble(
+    centers: Tensor, sizes: Tensor, outputs: Sequence[Tensor], **more: Tensor | None
+) -> Prediction:
     """A prediction from decoded centres and sizes, and the five raw outputs of `BoxMLPs`."""
     class_logits, center, size, logits, residuals = outputs
     return Prediction(

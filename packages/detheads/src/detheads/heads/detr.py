@@ -78,7 +78,9 @@ class DETRHead(Head):
         )
         return hungarian_match([cost], targets.counts, [1])[0]
 
-    def loss(self, selection: Selection, layers: Sequence[Prediction], targets: Targets) -> LossTerms:
+    def loss(
+        self, selection: Selection, layers: Sequence[Prediction], targets: Targets
+    ) -> LossTerms:
         settings, stages = self.settings, Prediction.stack(layers)
         match = self.match(selection, stages, targets)
         matched, (truth, labels) = match >= 0, targets.take(match)
@@ -88,7 +90,9 @@ class DETRHead(Head):
             return masked_sum(values, matched) * (weight / count)
 
         weights = torch.where(matched, 1, settings.background_weight)
-        entropy = weights * cross_entropy(stages.class_logits, torch.where(matched, labels, self.classes))
+        entropy = weights * cross_entropy(
+            stages.class_logits, torch.where(matched, labels, self.classes)
+        )
         extent = unit_extent(selection.bounds)[1]
         errors = (stages.boxes[..., :6] - truth[..., :6]).abs() / extent.tile(2)
         heading_class, heading_residual = heading_losses(stages, truth[..., 6])

@@ -42,7 +42,9 @@ class _Stage(nn.Module):
             best = size_logits.argmax(-1)
             sizes = mean_sizes[best] * (1 + _of_class(sizes, best))
         objectness = self.objectness(hidden).float()[..., 0]
-        return assemble(origins + center, sizes, outputs, objectness=objectness, size_logits=size_logits)
+        return assemble(
+            origins + center, sizes, outputs, objectness=objectness, size_logits=size_logits
+        )
 
 
 def _of_class(residuals: Tensor, labels: Tensor) -> Tensor:
@@ -59,22 +61,25 @@ class GroupFreeHead(Head):
     """
 
     def __init__(
-        self, inputs: int, layers: int, task: Task, settings: GroupFreeSettings = GroupFreeSettings()
+        self,
+        inputs: int,
+        layers: int,
+        task: Task,
+        settings: GroupFreeSettings = GroupFreeSettings(),
     ) -> None:
         super().__init__(settings, task)
         self.settings, width = settings, settings.width
         self.sampler = MLP(inputs, width, 1)
         self.state_projection, self.projection = nn.Linear(inputs, width), nn.Linear(inputs, width)
-        self.mlps = nn.ModuleList(
-            _Stage(width if stage else inputs, width, self.classes, self.bins, settings.sizes == "by_class")
-            for stage in range(1 + layers)
-        )
+        outputs = self.classes, self.bins, settings.sizes == "by_class"
+        self.first = _Stage(inputs, width, *outputs)
+        self.mlps = nn.ModuleList(_Stage(width, width, *outputs) for _ in range(layers))
 
     def select(self, points: Tensor, features: Tensor, bounds: Tensor) -> Selection:
         point_logits = self.sampler(features).float()
         index = point_logits[..., 0].topk(self.queries).indices
         chosen = take_rows(features, index)
-        first = self.mlps[0](chosen, take_rows(points, index), self.mean_sizes)
+        first = self.first(chosen, take_rows(points, index), self.mean_sizes)
         return Selection(
             points=points,
             bounds=bounds,
@@ -88,7 +93,10 @@ class GroupFreeHead(Head):
 
     def predict(self, layer: int, states: Tensor, selection: Selection) -> Prediction:
         origins = take_rows(selection.points, selection.index)
-        return self.mlps[layer + 1](states, origins, self.mean_sizes)
+        return self.mlps[layer](states, origins, self.mean_sizes)
+
+    def decoder_inputs(self) -> list[nn.Module]:
+        return [self.state_projection, self.projection]
 
     def stages(self, selection: Selection, layers: Sequence[Prediction]) -> list[Prediction]:
         assert selection.first is not None
@@ -100,7 +108,9 @@ class GroupFreeHead(Head):
         boxes = torch.cat([center, size.abs(), yaw], -1)
         return Proposals(boxes, stage.objectness.sigmoid(), stage.class_logits.softmax(-1))
 
-    def loss(self, selection: Selection, layers: Sequence[Prediction], targets: Targets) -> LossTerms:
+    def loss(
+        self, selection: Selection, layers: Sequence[Prediction], targets: Targets
+    ) -> LossTerms:
         settings, stages = self.settings, Prediction.stack(self.stages(selection, layers))
         assert stages.objectness is not None
         offsets = selection.points[:, None] - targets.boxes[:, :, None, :3]
@@ -117,30 +127,42 @@ class GroupFreeHead(Head):
         center = F.smooth_l1_loss(
             stages.boxes[..., :3], truth[..., :3], reduction="none", beta=settings.center_delta
         )
-        size, wanted = stages.size, extents(truth) if settings.size_target == "extent" else truth[..., 3:6]
+        size, wanted = (
+            stages.size,
+            extents(truth) if settings.size_target == "extent" else truth[..., 3:6],
+        )
         size_class = None
         if stages.size_logits is not None:
             size, wanted = _of_class(size, labels), wanted / self.mean_sizes[labels] - 1
             size_class = mean(cross_entropy(stages.size_logits, labels), 0.1)
-        heading_class, heading_residual = heading_losses(stages, truth[..., 6], settings.heading_delta)
+        heading_class, heading_residual = heading_losses(
+            stages, truth[..., 6], settings.heading_delta
+        )
         objectness = focal_loss(stages.objectness, positive).mean((1, 2))
         return LossTerms(
             classes=mean(cross_entropy(stages.class_logits, labels), 0.1),
             center=mean(center.sum(-1)),
-            size=mean(F.huber_loss(size, wanted, reduction="none", delta=settings.size_delta).sum(-1)),
+            size=mean(
+                F.huber_loss(size, wanted, reduction="none", delta=settings.size_delta).sum(-1)
+            ),
             size_class=size_class,
             heading_class=mean(heading_class, 0.1),
             heading_residual=mean(heading_residual),
             objectness=objectness * (settings.objectness_weight * per_stage),
-            points=_sampling_loss(selection, offsets, owners, targets) * (settings.sampling_weight * _SCALE),
+            points=_sampling_loss(selection, offsets, owners, targets)
+            * (settings.sampling_weight * _SCALE),
         )
 
 
-def _sampling_loss(selection: Selection, offsets: Tensor, owners: Tensor, targets: Targets) -> Tensor:
+def _sampling_loss(
+    selection: Selection, offsets: Tensor, owners: Tensor, targets: Targets
+) -> Tensor:
     """Of each box's own points, the few closest to its centre are positive."""
     assert selection.point_logits is not None
     is_own = owners[:, None] == torch.arange(offsets.shape[1], device=owners.device)[:, None]
     distance = (offsets / (extents(targets.boxes)[:, :, None] + 1e-6)).norm(dim=-1)
-    closest = torch.where(is_own, distance, torch.inf).topk(min(_CLOSEST, owners.shape[1]), largest=False)
+    closest = torch.where(is_own, distance, torch.inf).topk(
+        min(_CLOSEST, owners.shape[1]), largest=False
+    )
     positive = (torch.zeros_like(is_own).scatter(-1, closest.indices, True) & is_own).any(1)
     return focal_loss(selection.point_logits[..., 0], positive).mean()

@@ -35,7 +35,9 @@ class VDETRHead(Head):
         self.projection = MLP(inputs, width, steps=1, bias=False)
         self.point_classes = MLP(width, width, self.classes, bias=False, dropout=settings.dropout)
         self.ffn_norm = nn.LayerNorm(width)
-        self.ffn = feed_forward(width, width, settings.ffn_dropout).append(nn.Dropout(settings.ffn_dropout))
+        self.ffn = feed_forward(width, width, settings.ffn_dropout).append(
+            nn.Dropout(settings.ffn_dropout)
+        )
         xavier_matrices(self.ffn)
         self.query_table = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.queries, width)))
         self.norm = nn.LayerNorm(width)
@@ -73,7 +75,9 @@ class VDETRHead(Head):
     def predict(self, layer: int, states: Tensor, selection: Selection) -> Prediction:
         return self._stage(layer + 1, states, selection.boxes)
 
-    def loss(self, selection: Selection, layers: Sequence[Prediction], targets: Targets) -> LossTerms:
+    def loss(
+        self, selection: Selection, layers: Sequence[Prediction], targets: Targets
+    ) -> LossTerms:
         return vdetr_loss(selection, layers, targets, self.settings)
 
     def proposals(self, stage: Prediction) -> Proposals:
@@ -83,4 +87,6 @@ class VDETRHead(Head):
     def _stage(self, stage: int, features: Tensor, anchors: Tensor) -> Prediction:
         _, center, size, *_ = outputs = self.mlps[stage](self.norm(features))
         scale = size.clamp(max=_MAX_LOG_SCALE).exp()
-        return assemble(anchors[..., :3] + center * anchors[..., 3:6], anchors[..., 3:6] * scale, outputs)
+        return assemble(
+            anchors[..., :3] + center * anchors[..., 3:6], anchors[..., 3:6] * scale, outputs
+        )

@@ -45,7 +45,9 @@ def vdetr_loss(
         _terms(group, match, settings) * (present / (group.repeats * count).clamp(min=1))
         for group, match in zip(groups, _match(groups, settings), strict=True)
     ]
-    points = _point_loss(selection, targets) * (settings.point_weight * present / count.clamp(min=1))
+    points = _point_loss(selection, targets) * (
+        settings.point_weight * present / count.clamp(min=1)
+    )
     classes, center, size, heading_class, heading_residual, giou = torch.cat(terms, 1)
     return LossTerms(classes, center, size, heading_class, heading_residual, giou, points=points)
 
@@ -66,7 +68,10 @@ def _box_errors(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The L1 errors of the raw centre and size, and 1 - GIoU. All arguments broadcast."""
     scale = anchors[..., 3:6] + _EPS
-    offset, log_scale = (truth[..., :3] - anchors[..., :3]) / scale, ((truth[..., 3:6] + _EPS) / scale).log()
+    offset, log_scale = (
+        (truth[..., :3] - anchors[..., :3]) / scale,
+        ((truth[..., 3:6] + _EPS) / scale).log(),
+    )
     giou = paired_giou(boxes, truth, upright=upright)
     return (center - offset).abs().sum(-1), (size - log_scale).abs().sum(-1), 1 - giou
 
@@ -96,7 +101,9 @@ def _terms(group: _Group, match: Tensor, settings: VDETRSettings) -> Tensor:
     stages, anchors, targets, _ = group
     matched, (truth, labels) = match >= 0, targets.take(match)
     upright = stages.heading_logits.shape[-1] == 1
-    center, size, giou = _box_errors(stages.center, stages.size, stages.boxes, anchors, truth, upright)
+    center, size, giou = _box_errors(
+        stages.center, stages.size, stages.boxes, anchors, truth, upright
+    )
     heading_class, heading_residual = heading_losses(stages, truth[..., 6])
     return torch.stack(
         [

@@ -135,7 +135,9 @@ def transpose(_: Any, tile: Any) -> Any:
         half = LANES // 2
         zips = [[h + i // 2 + i % 2 * LANES for i in range(LANES)] for h in (0, half)]
         for _ in range(int(math.log2(LANES))):
-            rows = [_shuffle(builder, rows[r], rows[r + half], z) for r in range(half) for z in zips]
+            rows = [
+                _shuffle(builder, rows[r], rows[r + half], z) for r in range(half) for z in zips
+            ]
         return rows
 
     return _instruction(tile, (tile,), emit)
@@ -266,7 +268,9 @@ def log1p(x: Tile) -> Tile:
 def log2(x: Tile) -> Tile:
     """For x >= 1."""
     exponent = _exponent(x)
-    return fma(log1p(fma(x, _power_of_two(_ROUNDER - exponent), -1.0)), 1.4426950408889634, exponent)
+    return fma(
+        log1p(fma(x, _power_of_two(_ROUNDER - exponent), -1.0)), 1.4426950408889634, exponent
+    )
 
 
 @inline

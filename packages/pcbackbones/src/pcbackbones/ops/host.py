@@ -1,4 +1,4 @@
-"""Threads for the CPU kernels."""
+"""What the CPU kernels share."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -6,12 +6,21 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 import torch
 from numba import njit
+from numpy.typing import NDArray
 
+Floats = NDArray[np.float32]
 Job = TypeVar("Job")
 
 jit = njit(cache=True, nogil=True, error_model="numpy")
+
+
+def require_finite(points: torch.Tensor) -> None:
+    """A grid cell computed from anything else would index out of bounds."""
+    if not np.isfinite(points.numpy()).all():
+        raise ValueError("points must be finite")
 
 
 def for_each(work: Callable[[Job], None], jobs: Sequence[Job]) -> None:

@@ -172,7 +172,9 @@ def forward(points: Tensor, boxes: Tensor, table: Tensor) -> Tensor:
 
     def work(part: int, s: int, first: int, end: int) -> None:
         line = host.empty(rows.shape[1], xyz.shape[2])
-        _forward(xyz[s], frames[s, first:end], rows, out.numpy()[s, :, first:end], line, new_scratch())
+        _forward(
+            xyz[s], frames[s, first:end], rows, out.numpy()[s, :, first:end], line, new_scratch()
+        )
 
     host.run(work, batch, host.parts_per_scene(batch, K), K)
     return out

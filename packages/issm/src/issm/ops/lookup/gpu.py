@@ -173,6 +173,14 @@ def backward(points: Tensor, boxes: Tensor, grad: Tensor, tables: int) -> Tensor
     tensors = points.contiguous(), _frames(boxes), grad.contiguous(), parts
     with torch.cuda.device_of(grad):
         backward_kernel[grid](
-            *tensors, M, K, C, batch * K, tables == 1, BOXES_A_PROGRAM, **BACKWARD_BLOCKS, num_warps=8
+            *tensors,
+            M,
+            K,
+            C,
+            batch * K,
+            tables == 1,
+            BOXES_A_PROGRAM,
+            **BACKWARD_BLOCKS,
+            num_warps=8,
         )
     return parts.sum(0)

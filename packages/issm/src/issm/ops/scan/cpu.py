@@ -9,7 +9,20 @@ import torch
 from torch import Tensor
 
 from issm.ops import host
-from issm.ops.simd import LANES, Floats, add_to, dot, exp, fma, jit, load, splat, store, total, zeros
+from issm.ops.simd import (
+    LANES,
+    Floats,
+    add_to,
+    dot,
+    exp,
+    fma,
+    jit,
+    load,
+    splat,
+    store,
+    total,
+    zeros,
+)
 
 ROWS = 8
 """Vectors of state that stay in registers."""

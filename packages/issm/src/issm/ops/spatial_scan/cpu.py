@@ -146,7 +146,14 @@ def _add(target: Floats, source: Floats) -> None:
 
 @jit
 def _backward(
-    scene: Scene, dy: Floats, dh: Floats, grad: Gradients, first: int, end: int, tile: Tile, work: Floats
+    scene: Scene,
+    dy: Floats,
+    dh: Floats,
+    grad: Gradients,
+    first: int,
+    end: int,
+    tile: Tile,
+    work: Floats,
 ) -> None:
     """`work` is zero between tiles. It holds the gradients of B and C by direction, then of dt."""
     spatial, dt, gap, lines = tile.spatial, tile.dt, tile.gap, tile.lines

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from pcbackbones import backends
 from pcbackbones.ops import dispatch
 from pcbackbones.ops.convolution import reference
 
@@ -47,6 +48,8 @@ def sparse_conv(features: Tensor, weight: Tensor, kernel_map: KernelMap) -> Tens
             f"of {expected[0]} offsets from {expected[1]} rows"
         )
     kernel, sources = dispatch.kernel_for(features), kernel_map.sources
+    if theirs := backends.active("spconv"):
+        return theirs.convolve(features, weight, sources)
     if kernel == "reference":
         return reference.convolve(features, weight, sources)
     dtype = torch.float32

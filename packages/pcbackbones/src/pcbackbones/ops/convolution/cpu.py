@@ -7,9 +7,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pcbackbones.ops.convolution.microkernel import LANES, MAX_VECTORS, ROWS, multiply_block
-from pcbackbones.ops.host import for_each, jit
+from pcbackbones.ops.host import Floats, for_each, jit
 
-Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
 
 _DEPTH = 128
@@ -44,7 +43,12 @@ def _multiply(
 
 @jit
 def _convolve(
-    features: Floats, weight: Floats, sources: NDArray[np.int32], out: Floats, job: tuple[int, int], panel: Floats
+    features: Floats,
+    weight: Floats,
+    sources: NDArray[np.int32],
+    out: Floats,
+    job: tuple[int, int],
+    panel: Floats,
 ) -> None:
     """Fill the job's rows of `out`, whose columns come in whole vectors, as the weight's do."""
     (_, inputs, columns), flat_in, flat_out = weight.shape, features.ravel(), out.ravel()

@@ -69,6 +69,8 @@ def multiply_block(_: Any, a: Any, panel: Any, c: Any, depth: Any, vectors: Any)
                 line = builder.gep(c_data, [item(c_rows, row)])
                 for v, total in enumerate(row_sums):
                     at = vector_at(line, v)
-                    builder.store(builder.fadd(builder.load(at, align=4), builder.load(total)), at, 4)
+                    builder.store(
+                        builder.fadd(builder.load(at, align=4), builder.load(total)), at, 4
+                    )
 
     return types.void(a, panel, c, types.int64, vectors), generate

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from pcbackbones import backends
 from pcbackbones.ops import dispatch
 from pcbackbones.ops.sampling import reference
 
@@ -20,19 +21,24 @@ def farthest_point_sample(points: Tensor, count: int) -> Tensor:
     Returns:
         (batch, count) int64 indices.
     """
-    check_cloud("points", points)
+    check_clouds(points=points)
     if count < 0:
         raise ValueError(f"count must be at least 0, not {count}")
     points, kernel = points.detach().float(), dispatch.kernel_for(points)
+    if theirs := backends.active("pointnet2-ops"):
+        return theirs.sample(points, count)
     if kernel == "reference" or count == 0:
         return reference.sample(points, count)
     return _sample(points, count, kernel)
 
 
-def check_cloud(name: str, points: Tensor) -> None:
-    if points.ndim != 3 or points.shape[1] == 0 or points.shape[2] != 3:
-        shape = tuple(points.shape)
-        raise ValueError(f"{name} must have shape (batch, N, 3) with N > 0, not {shape}")
+def check_clouds(**clouds: Tensor) -> None:
+    for name, points in clouds.items():
+        if points.ndim != 3 or points.shape[1] == 0 or points.shape[2] != 3:
+            shape = tuple(points.shape)
+            raise ValueError(f"{name} must have shape (batch, N, 3) with N > 0, not {shape}")
+    if len({points.shape[0] for points in clouds.values()}) > 1:
+        raise ValueError(f"{' and '.join(clouds)} must have the same batch size")
 
 
 @torch.library.custom_op("pcbackbones::farthest_point_sample", mutates_args=())

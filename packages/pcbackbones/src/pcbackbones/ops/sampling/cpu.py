@@ -12,10 +12,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pcbackbones.ops.host import for_each, jit
+from pcbackbones.ops.host import Floats, for_each, jit, require_finite
 from pcbackbones.ops.sampling.reference import SKIPPED
-
-Floats = NDArray[np.float32]
 
 _INDEX = 0x7FFFFFFF
 _CELL_BITS = 15
@@ -27,7 +25,14 @@ def _candidates_by_place(points: Floats) -> NDArray[np.int32]:
     x0, y0, z0 = x1, y1, z1 = points[0, 0], points[0, 1], points[0, 2]
     for i in range(len(points)):
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
-        x0, y0, z0, x1, y1, z1 = min(x0, x), min(y0, y), min(z0, z), max(x1, x), max(y1, y), max(z1, z)
+        x0, y0, z0, x1, y1, z1 = (
+            min(x0, x),
+            min(y0, y),
+            min(z0, z),
+            max(x1, x),
+            max(y1, y),
+            max(z1, z),
+        )
     sides = np.array([x1 - x0, y1 - y0, z1 - z0], np.float32)
     scale = np.float32(255.9) / np.maximum(sides, np.float32(1e-9))
 
@@ -113,8 +118,7 @@ def _sample(points: Floats, picks: NDArray[np.int64]) -> None:
 
 
 def sample(points: Tensor, count: int) -> Tensor:
-    if not np.isfinite(points.numpy()).all():
-        raise ValueError("points must be finite")
+    require_finite(points)
     picks = points.new_zeros(len(points), count, dtype=torch.int64)
     for_each(lambda s: _sample(points.numpy()[s], picks.numpy()[s]), range(len(points)))
     return picks

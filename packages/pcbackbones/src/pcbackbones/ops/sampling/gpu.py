@@ -25,7 +25,11 @@ def sample_kernel(
     last = 0
     pick = 1
     while pick < count:
-        x, y, z = tl.load(xyz_ptr + last), tl.load(xyz_ptr + N + last), tl.load(xyz_ptr + 2 * N + last)
+        x, y, z = (
+            tl.load(xyz_ptr + last),
+            tl.load(xyz_ptr + N + last),
+            tl.load(xyz_ptr + 2 * N + last),
+        )
         # Each lane keeps its own best, so that lanes talk only once a pick.
         farthest = tl.full((BLOCK,), -1.0, tl.float32)
         index = tl.zeros((BLOCK,), tl.int32)
@@ -54,6 +58,13 @@ def sample(points: Tensor, count: int) -> Tensor:
     with torch.cuda.device_of(points):
         # A fused multiply-add rounds differently, and would pick other points than a CPU does.
         sample_kernel[batch,](
-            points.mT.contiguous(), nearest, picks, N, count, block, num_warps=16, enable_fp_fusion=False
+            points.mT.contiguous(),
+            nearest,
+            picks,
+            N,
+            count,
+            block,
+            num_warps=16,
+            enable_fp_fusion=False,
         )
     return picks

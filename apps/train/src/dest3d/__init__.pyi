@@ -1,0 +1,2 @@
+from .detector import Detector as Detector
+from .detector import Found as Found

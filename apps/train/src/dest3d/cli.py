@@ -1,0 +1,34 @@
+"""The `dest3d` command. A subcommand loads torch only after its arguments are understood."""
+
+import sys
+from importlib import import_module
+
+from dest3d.errors import UsageError
+from detdata.files import DataError
+
+COMMANDS = {
+    "train": "train a detector",
+    "eval": "score a model on labelled scans",
+    "predict": "find the objects in scans",
+    "import": "turn a published checkpoint into a model file",
+    "presets": "list the models and recipes",
+}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command not in COMMANDS:
+        lines = "".join(f"  {name:9}{purpose}\n" for name, purpose in COMMANDS.items())
+        usage = f"usage: dest3d COMMAND [--help]\n\nFinds objects in 3D scans of rooms.\n\n{lines}"
+        if command not in ("-h", "--help"):
+            sys.exit(f"error: there is no command {command!r}.\n\n{usage}")
+        print(usage, end="")
+        return
+    try:
+        import_module(f"dest3d.commands.{command.replace('import', 'convert')}").main(rest)
+    except (UsageError, DataError) as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {error}. Check the path, its permissions and the free space")
+    except KeyboardInterrupt:
+        sys.exit(130)

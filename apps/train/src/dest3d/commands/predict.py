@@ -1,0 +1,116 @@
+"""`dest3d predict`."""
+
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tyro.conf import Positional
+
+from dest3d.commands import parse
+from dest3d.errors import UsageError
+from dest3d.hardware import Device
+from detdata.files import DataError, write_text
+from detdata.settings import Units, Up
+
+if TYPE_CHECKING:
+    from dest3d.detector import Detector
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Device):
+    """Write each scan's boxes as <stem>.json, and a 3D view of them as <stem>.html."""
+
+    model: Positional[Path]
+    """A model file or a run folder."""
+    scans: Positional[tuple[Path, ...]]
+    """Scans, or folders of them."""
+    out: Path = Path("predictions")
+    min_score: float = 0.3
+    up: Up = "z"
+    """The scans' vertical axis."""
+    units: Units = "m"
+    tta: bool = False
+    """Pool the boxes of each scan's four mirror images."""
+    overwrite: bool = False
+    """Replace files in --out even if they hold labels, or predictions that were edited."""
+
+    def __post_init__(self) -> None:
+        if not self.scans or not 0 <= self.min_score <= 1:
+            raise ValueError("give at least one scan, and a --min-score from 0 to 1")
+
+
+def main(arguments: list[str]) -> None:
+    options = parse(Options, "predict", arguments)
+
+    from dest3d.backends import use_backends
+    from dest3d.console import progress_bar, say
+    from dest3d.detector import Detector
+
+    scans = _scans(options.scans)
+    detector = Detector.load(options.model, options.accelerator())
+    failures = 0
+    with use_backends(options.backends), progress_bar() as bar:
+        for scan in bar.track(scans, description="scans"):
+            try:
+                print(_predict(detector, scan, options), flush=True)
+            except DataError as error:
+                say(f"error: {error}")
+                failures += 1
+    if failures:
+        sys.exit(
+            f"{failures} of {len(scans)} scans failed; the others are in {options.out}"
+            if len(scans) > 1
+            else 1
+        )
+
+
+def _scans(given: tuple[Path, ...]) -> list[Path]:
+    from detdata.scans import SUFFIXES, scans_in
+
+    by_stem: dict[str, Path] = {}
+    for path in given:
+        found = [path]
+        if path.is_dir():
+            found = scans_in(path) or (
+                scans_in(path / "points") if (path / "points").is_dir() else []
+            )
+        if not found:
+            raise UsageError(f"{path} holds no scan. Give files ending in {', '.join(SUFFIXES)}")
+        for scan in found:
+            other = by_stem.setdefault(scan.stem.casefold(), scan)
+            if other != scan:
+                raise UsageError(
+                    f"{other} and {scan} would both write {scan.stem}.json. Run them apart"
+                )
+    return list(by_stem.values())
+
+
+def _predict(detector: "Detector", scan: Path, options: Options) -> str:
+    from detdata import Labels, page, scan_view, write_labels
+    from detdata.labels.own import is_unedited_prediction
+
+    boxes_file, view_file = (options.out / f"{scan.stem}.{suffix}" for suffix in ("json", "html"))
+    if boxes_file.exists() and not options.overwrite and not is_unedited_prediction(boxes_file):
+        raise DataError(
+            f"{boxes_file} holds labels or edits. Choose another --out, or add --overwrite"
+        )
+
+    scene, placement = detector.place(scan, options.up, options.units)
+    boxes, names, scores = detector.find(
+        scene, placement, min(options.min_score, 0.05), options.tta
+    )
+    count = int((scores >= options.min_score).sum())
+    kept = Labels(
+        boxes[:count], tuple(names[:count]), scores[:count], placement.units, placement.up
+    )
+    write_labels(boxes_file, kept)
+    shown = Labels(placement.boxes(boxes), tuple(names), scores)
+    truth = Labels(scene.boxes, scene.names)
+    write_text(
+        view_file, page(scan.name, scan_view(scene.xyz, scene.rgb, shown, truth, options.min_score))
+    )
+
+    summary = ", ".join(f"{n} {name}" for name, n in Counter(kept.names).most_common())
+    return f"{boxes_file}: {summary or f'nothing scores {options.min_score} or more'}"

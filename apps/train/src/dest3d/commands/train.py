@@ -1,0 +1,144 @@
+"""`dest3d train`."""
+
+import argparse
+import shlex
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, get_args, get_type_hints
+
+import tyro
+
+from dest3d.commands import parse
+from dest3d.errors import UsageError
+from dest3d.hardware import Hardware
+from dest3d.presets import PRESETS, trial_of
+from dest3d.settings import ModelSettings, differences
+from dest3d.training.folder import RunFolder
+from dest3d.training.job import Job, job_from, read_config
+
+_PARTS = ("backbone", "head", "decoder")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Train a detector. Every setting of the preset is an option, shown here with its value.
+
+    --backbone.kind, --head.kind and --decoder.kind swap a part for another.
+    """
+
+    out: Path | None = None
+    """The run folder. By default a new one under runs/."""
+    resume: bool = False
+    """Continue the run in --out."""
+    config: Path | None = None
+    """Start from the settings of a config.yaml, in place of a preset's."""
+    hardware: Annotated[Hardware, tyro.conf.arg(name="")] = Hardware()
+    job: Annotated[Job, tyro.conf.arg(name="")]
+
+
+def main(arguments: list[str]) -> None:
+    start = _starting_job(arguments)
+    options = parse(Options, "train", arguments, default=Options(job=start))
+    job = options.job
+    if options.resume and (changes := differences(_absolute(job), start)):
+        raise UsageError(
+            f"A resumed run keeps its settings, but {changes[0]}. Leave that option out"
+        )
+
+    from dest3d.backends import use_backends
+    from dest3d.console import results, say
+    from dest3d.tables import headline
+    from dest3d.training.run import train
+
+    folder = (
+        RunFolder(options.out)
+        if options.resume and options.out
+        else RunFolder.new(options.out, job.preset)
+    )
+    with use_backends(options.hardware.backends):
+        outcome = train(job, folder, options.hardware, options.resume)
+    where = shlex.quote(str(folder.path))
+    if outcome.best is None:
+        if outcome.is_first_process:
+            say(
+                f"Stopped and saved at step {outcome.history.step}. To go on: dest3d train --resume --out {where}"
+            )
+        sys.exit(128 + outcome.signal)
+    if outcome.is_first_process:
+        lines = [
+            f"{headline(outcome.best)}   (the best validation, at step {outcome.history.best.step})",
+            f"Wrote {folder.path}: model.safetensors, last.ckpt, config.yaml, metrics.json, "
+            "report.html and TensorBoard logs.",
+            _what_next(job, shlex.quote(str(folder.model))),
+        ]
+        results.print("\n".join(lines), soft_wrap=True)
+
+
+def _starting_job(arguments: list[str]) -> Job:
+    """The defaults of all other options depend on a few, so those are read first."""
+    parser = argparse.ArgumentParser(
+        "dest3d train", add_help=False, allow_abbrev=False, usage=argparse.SUPPRESS
+    )
+    for name in ("preset", "data", "out", "config", "epochs", *(f"{part}.kind" for part in _PARTS)):
+        parser.add_argument(f"--{name}")
+    parser.add_argument("--max-time", "--max_time")
+    parser.add_argument("--resume", action="store_true")
+    given = parser.parse_known_args(arguments)[0]
+
+    if given.resume:
+        if not given.out or not RunFolder(Path(given.out)).config.exists():
+            raise UsageError(f"--resume needs --out with a run folder, and {given.out} is none")
+        return read_config(RunFolder(Path(given.out)).config)
+    if given.config:
+        job = read_config(Path(given.config))
+        if given.preset not in (None, job.preset):
+            raise UsageError(f"{given.config} is for {job.preset}. Leave out --preset")
+    else:
+        preset = given.preset or Job.preset
+        if preset not in PRESETS:
+            raise UsageError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}")
+        settings = PRESETS[preset].settings
+        is_trial = not given.data and not {"-h", "--help"} & set(arguments)
+        job = job_from(trial_of(settings) if is_trial else settings, preset=preset)
+
+    # Either limit, given alone, sets the length of the run.
+    if given.epochs and not given.max_time:
+        job = replace(job, epochs=1, max_time=None)
+    elif given.max_time and not given.epochs:
+        job = replace(job, epochs=None, max_time="1s")
+    return _with_kinds(job, {part: getattr(given, f"{part}.kind") for part in _PARTS})
+
+
+def _with_kinds(job: Job, kinds: dict[str, str | None]) -> Job:
+    """A swapped part starts from its own defaults, but keeps the sizes that the others rely on."""
+    parts = {}
+    for part, kind in kinds.items():
+        choices = {choice.kind: choice for choice in get_args(get_type_hints(ModelSettings)[part])}
+        if kind is not None and kind not in choices:
+            raise UsageError(f"--{part}.kind must be one of {', '.join(choices)}, not {kind!r}")
+        old = getattr(job, part)
+        kept = {"head": ("width", "queries"), "decoder": ("layers", "heads")}.get(part, ())
+        swapped = kind not in (None, old.kind)
+        parts[part] = (
+            choices[kind](**{name: getattr(old, name) for name in kept}) if swapped else old
+        )
+    queries = min(parts["head"].queries, parts["backbone"].points)
+    return replace(job, **parts | {"head": replace(parts["head"], queries=queries)})
+
+
+def _absolute(job: Job) -> Job:
+    paths = {name: value.absolute() for name, value in vars(job).items() if isinstance(value, Path)}
+    return replace(job, **paths)  # type: ignore[arg-type]
+
+
+def _what_next(job: Job, model: str) -> str:
+    if job.data is not None:
+        return f"Next: uv run dest3d predict {model} SCAN --out predictions"
+    real = f"  train on real scans:  uv run apps/train --preset {job.preset} --data DIR"
+    if job.preset == "dest_tiny":
+        return f"This was only a trial on generated rooms: its score says nothing of real scans. Next:\n{real}"
+    return (
+        "This was only a trial on generated rooms. It shows that the model runs here; it is too "
+        f"short for it to learn. Next:\n{real}\n  see a model learn:    uv run apps/train --preset dest_tiny"
+    )

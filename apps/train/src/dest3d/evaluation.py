@@ -1,0 +1,155 @@
+"""Scoring a detector on labelled scenes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import distributed
+
+import detheads
+from dest3d.detector import Detector
+from dest3d.settings import ModelSettings
+from detdata import Dataset, Entry, class_indices
+from detheads import Proposals, SceneHits
+
+
+class ClassScore(NamedTuple):
+    boxes: int
+    AP25: float
+    AP50: float
+    recall25: float
+    recall50: float
+
+
+class MeanScore(NamedTuple):
+    mAP25: float
+    mAP50: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """All scores are fractions."""
+
+    mAP25: float
+    mAP50: float
+    protocol: str
+    classes: dict[str, ClassScore]
+    layers: dict[int, MeanScore]
+    """By decoder layer, each on its own. 0 is the stage before the decoder."""
+    candidate_recall: float
+    """The share of true boxes that held the starting point of a query."""
+    scenes: dict[str, float]
+    """Each scene's own mAP@0.25."""
+    absent_classes: list[str]
+    """The model's classes that have no true box here. They are left out of the means."""
+    unknown_classes: list[str]
+    """The data's classes that the model does not know. Their boxes are ignored."""
+
+    def plain(self) -> dict[str, Any]:
+        tables = {"classes": self.classes, "layers": self.layers}
+        rows = {
+            name: {k: row._asdict() for k, row in table.items()} for name, table in tables.items()
+        }  # type: ignore[attr-defined]
+        return asdict(self) | rows
+
+
+class _Judged(NamedTuple):
+    result: SceneHits
+    stages: list[SceneHits]
+    with_candidate: int
+    unknown: set[str]
+
+
+def usable(entries: Sequence[Entry], data: Dataset, settings: ModelSettings) -> Sequence[Entry]:
+    """V-DETR's published loader drops a benchmark's scenes that have no box, from both splits."""
+    drops = data.benchmark and settings.head.kind == "vdetr"
+    return [entry for entry in entries if len(entry.boxes) or not drops]
+
+
+def scored_entries(data: Dataset, settings: ModelSettings) -> tuple[Sequence[Entry], list[str]]:
+    """The scenes to score, and what the user must know about that choice."""
+    if entries := usable(data.val, data, settings):
+        return entries, []
+    return data.train, ["There is no validation scan, so scores are on the training scans"]
+
+
+def evaluate(
+    detector: Detector,
+    entries: Sequence[Entry],
+    *,
+    seed: int = 0,
+    tta: bool = False,
+    on_scene: Callable[[], None] = lambda: None,
+) -> Evaluation:
+    """Score scenes one at a time. If torch.distributed is running, its processes share them."""
+    shared = distributed.is_available() and distributed.is_initialized()
+    rank, processes = (distributed.get_rank(), distributed.get_world_size()) if shared else (0, 1)
+    own = []
+    for entry in entries[rank::processes]:
+        own.append(_judge(detector, entry, seed, tta))
+        on_scene()
+    shards = [own] * processes
+    if shared:
+        distributed.all_gather_object(shards, own)
+    judged = [shards[index % processes][index // processes] for index in range(len(entries))]
+
+    classes, first = (
+        detector.classes,
+        detector.card.settings.decoder.layers + 1 - len(judged[0].stages),
+    )
+
+    def mean(scenes: Sequence[SceneHits]) -> MeanScore:
+        return MeanScore(*detheads.average_precision(scenes, len(classes)).mean.tolist())
+
+    ap, recall, truths = result = detheads.average_precision(
+        [j.result for j in judged], len(classes)
+    )
+    mAP25, mAP50 = result.mean.tolist()
+    return Evaluation(
+        mAP25=mAP25,
+        mAP50=mAP50,
+        protocol=_protocol(detector, len(entries), seed, tta),
+        classes={
+            classes[c]: ClassScore(int(truths[c]), *ap[:, c].tolist(), *recall[:, c].tolist())
+            for c in np.flatnonzero(truths)
+        },
+        layers=dict(enumerate(map(mean, zip(*(j.stages for j in judged), strict=True)), first)),
+        candidate_recall=sum(j.with_candidate for j in judged) / max(1, int(truths.sum())),
+        scenes={e.name: mean([j.result]).mAP25 for e, j in zip(entries, judged, strict=True)},
+        absent_classes=[classes[c] for c in np.flatnonzero(truths == 0)],
+        unknown_classes=sorted(set().union(*(j.unknown for j in judged))),
+    )
+
+
+def _judge(detector: Detector, entry: Entry, seed: int, tta: bool) -> _Judged:
+    scene = entry.load()
+    known = class_indices(scene.names, detector.classes)
+    boxes, labels = torch.from_numpy(scene.boxes[known >= 0]), torch.from_numpy(known[known >= 0])
+    result, stages, candidates, points = detector.examine(scene, seed, tta)
+
+    def hits(proposals: Proposals) -> SceneHits:
+        return detheads.judge_scene(detheads.for_every_class(proposals), boxes, labels)
+
+    return _Judged(
+        hits(result),
+        [hits(detector.postprocess(stage, points)) for stage in stages],
+        int(detheads.points_in_boxes(candidates.cpu(), boxes).any(1).sum()),
+        {name for name, index in zip(scene.names, known, strict=True) if index < 0},
+    )
+
+
+def _protocol(detector: Detector, scenes: int, seed: int, tta: bool) -> str:
+    post, points = detector.card.settings.postprocess, detector.card.settings.inputs.eval_points
+    steps = [
+        f"{scenes} scene{'s' * (scenes != 1)}",
+        "all points" if points is None else f"{points:,} points drawn with seed {seed}",
+        "the last layer" if post.stages == 1 else f"the last {post.stages} stages pooled",
+        "four mirror images pooled" * tta,
+        f"boxes with under {post.min_points} points dropped" * (post.min_points > 0),
+        f"NMS at {post.overlap} within a class",
+        f"objectness above {post.min_objectness}" * (post.min_objectness > 0),
+        "each box scored for every class",
+    ]
+    return "; ".join(filter(None, steps))

@@ -1,0 +1,35 @@
+"""From a scene to the network's input. Training, evaluation and prediction all come this way."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dest3d.settings import InputSettings
+from detdata import DataError, Scene, sample_points
+
+_SCANNET_MEAN = np.array([109.8, 97.2, 83.8], np.float32)
+
+
+def to_cloud(scene: Scene, settings: InputSettings) -> Tensor:
+    """(N, 3 + features)."""
+    columns = [scene.xyz] * (1 + settings.xyz)
+    if settings.color:
+        if scene.rgb is None:
+            raise DataError(
+                f"{scene.name} has no colour, and this model needs it. Export the scan with "
+                "colour, or train a model with --inputs.color False"
+            )
+        scannet = settings.color_norm == "scannet"
+        columns.append((scene.rgb * 255 - _SCANNET_MEAN) / 256 if scannet else scene.rgb - 0.5)
+    if settings.shape:
+        height = scene.xyz[:, 2:] - np.percentile(scene.xyz[:, 2], 0.99)
+        columns += [height, np.ones_like(height)]
+    return torch.from_numpy(np.concatenate(columns, 1, dtype=np.float32))
+
+
+def evaluation_cloud(scene: Scene, settings: InputSettings, seed: int) -> Tensor:
+    """The draw depends on the scene and the seed alone: not on its name, batch or process."""
+    if settings.eval_points is not None:
+        rng = np.random.default_rng([seed, len(scene.xyz)])
+        scene = sample_points(scene, settings.eval_points, rng)
+    return to_cloud(scene, settings)

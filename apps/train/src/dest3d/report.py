@@ -1,0 +1,56 @@
+"""A run's report.html."""
+
+from collections.abc import Sequence
+from html import escape
+
+from dest3d.detector import Detector
+from dest3d.evaluation import Evaluation
+from dest3d.tables import Table, headline, remarks, score_tables
+from dest3d.training.history import History
+from detdata import Entry, Labels, Placement, line_chart, page, scan_view
+
+
+def report(
+    title: str,
+    notes: Sequence[str],
+    history: History,
+    result: Evaluation,
+    detector: Detector,
+    entries: Sequence[Entry],
+) -> str:
+    """`result` is that of `detector` on `entries`."""
+    parts = [f"<h2>{headline(result)}</h2>"]
+    parts += [f"<p>{escape(line)}</p>" for line in [*remarks(result), *notes]]
+
+    steps, checks = (
+        [float(s) for s in history.loss_steps],
+        [float(v.step) for v in history.validations],
+    )
+    scores = {
+        "mAP@0.25": (checks, [v.mAP25 for v in history.validations]),
+        "mAP@0.5": (checks, [v.mAP50 for v in history.validations]),
+    }
+    parts.append("<h2>Training</h2>")
+    parts.append(line_chart("step", "loss", {k: (steps, v) for k, v in history.losses.items()}))
+    parts.append(line_chart("step", "validation", scores))
+    parts += map(_table, score_tables(result))
+
+    ranked = sorted(
+        [e for e in entries if len(e.boxes)] or entries, key=lambda e: result.scenes[e.name]
+    )
+    for word, entry in [("Best", ranked[-1]), ("Worst", ranked[0])][: len(ranked)]:
+        scene = entry.load()
+        boxes, labels, confidence = detector.find(scene, Placement(), min_score=0.05)
+        found, truth = Labels(boxes, tuple(labels), confidence), Labels(scene.boxes, scene.names)
+        score = f"mAP@0.25 {result.scenes[entry.name]:.2f}"
+        parts.append(f"<h2>{word} scene: {escape(entry.name)}, {score}</h2>")
+        parts.append(scan_view(scene.xyz, scene.rgb, found, truth, min_score=0.3))
+    return page(title, "\n".join(parts))
+
+
+def _table(table: Table) -> str:
+    def row(cells: Sequence[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    body = row(table.header, "th") + "".join(row(cells, "td") for cells in table.rows)
+    return f"<h2>{table.title}</h2><table>{body}</table>"

@@ -1,0 +1,182 @@
+"""A model's settings and a run's. Importing them needs no torch."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Literal, TypeVar
+
+from dest3d.errors import UsageError
+from detdata.settings import AugmentSettings, Frame, RoomSettings
+from detheads.settings import (
+    DETRSettings,
+    GroupFreeSettings,
+    PostprocessSettings,
+    TransformerSettings,
+    VDETRSettings,
+)
+from issm.settings import DecoderSettings
+from pcbackbones.settings import DETREncoderSettings, PointNetSettings, SparseResNetSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputSettings:
+    points: int = 100_000
+    """Points drawn from a training scene."""
+    eval_points: int | None = None
+    """Points drawn in evaluation and prediction. None takes all."""
+    color: bool | None = True
+    """Whether the network sees colour. None: if the training data has it."""
+    color_norm: Literal["scannet", "centered"] = "scannet"
+    """Subtract ScanNet's mean colour, or mid-grey."""
+    xyz: bool = False
+    """Give the position as a feature too, before the colour."""
+    shape: bool = False
+    """Give each point's height above the floor, and a constant 1 that shows a voxel is there."""
+    frame: Frame = "room"
+    """room: scans are centred, with the floor at z = 0. camera: they stay as given."""
+
+    def __post_init__(self) -> None:
+        if self.points < 1 or (self.eval_points is not None and self.eval_points < 1):
+            raise ValueError("points and eval_points must be positive")
+
+    @property
+    def features(self) -> int:
+        return 3 * self.xyz + 3 * bool(self.color) + 2 * self.shape
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    """One choice for each part. Any backbone goes with any head and any decoder."""
+
+    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
+
+    inputs: InputSettings = InputSettings()
+    backbone: SparseResNetSettings | PointNetSettings | DETREncoderSettings
+    head: VDETRSettings | GroupFreeSettings | DETRSettings
+    decoder: DecoderSettings | TransformerSettings
+    postprocess: PostprocessSettings = PostprocessSettings()
+    rotated: bool | None = None
+    """Whether boxes turn. None: if the training data's do."""
+    scene_weight: float = 1.0
+    """Weight of the objectness loss on scene features that the decoder updates."""
+
+    def __post_init__(self) -> None:
+        if self.head.queries > self.backbone.points:
+            raise ValueError(
+                f"head.queries, {self.head.queries}, must not exceed the backbone's "
+                f"{self.backbone.points} scene points"
+            )
+        if self.head.width % self.decoder.heads or self.head.width % 2:
+            raise ValueError("head.width must be even, and a multiple of decoder.heads")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptimizerSettings:
+    """AdamW. Times are shares of the whole run, so a shorter run keeps the schedule's shape."""
+
+    rate: float = 7e-4
+    decoder_factor: float = 1.0
+    """The decoder's rate, as a share of the rest's."""
+    weight_decay: float = 0.1
+    clip: float = 0.1
+    """The largest norm of the gradient."""
+    warmup: float = 9 / 540
+    drops: tuple[float, ...] = ()
+    """When the rate falls tenfold. With none, it follows a cosine down to 1e-6."""
+
+    def __post_init__(self) -> None:
+        if min(self.rate, self.clip) <= 0 or min(self.weight_decay, self.decoder_factor) < 0:
+            raise ValueError("rate and clip must be positive, and the decay and factor at least 0")
+        if not all(0 <= share <= 1 for share in (self.warmup, *self.drops)):
+            raise ValueError("warmup and drops are shares of the run, from 0 to 1")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(ModelSettings):
+    """A model with its recipe."""
+
+    epochs: int | None = 540
+    max_time: str | None = None
+    """Such as 90s, 5m or 1h30m, counted from the first step. The schedule is fitted to it."""
+    batch_size: int = 8
+    """Scenes a step, over all devices."""
+    seed: int = 0
+    data_fraction: float = 1.0
+    """Train on this share of the training scenes: the first ones."""
+    validate_every: int = 10
+    """Epochs. A run without epochs validates after each quarter of its time."""
+    precision: Literal["float32", "bf16"] = "float32"
+    sync_batchnorm: bool = True
+    """Whether BatchNorm pools its statistics over GPUs."""
+    optimizer: OptimizerSettings = OptimizerSettings()
+    augment: AugmentSettings = AugmentSettings()
+    rooms: RoomSettings = RoomSettings()
+    """The generated rooms that stand in for --data."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.epochs is None and self.seconds is None:
+            raise ValueError("a run needs epochs or max_time")
+        if min(1 if self.epochs is None else self.epochs, self.batch_size, self.validate_every) < 1:
+            raise ValueError("epochs, batch_size and validate_every must be at least 1")
+        if not 0 < self.data_fraction <= 1 or self.seed < 0 or self.seconds == 0:
+            raise ValueError(
+                "data_fraction must be in (0, 1], max_time above 0 and seed at least 0"
+            )
+
+    @property
+    def seconds(self) -> float | None:
+        if self.max_time is None:
+            return None
+        number = r"(?:(\d+(?:\.\d+)?)\s*{}\s*)?"
+        match = re.fullmatch("".join(map(number.format, "dhms")), self.max_time.strip().lower())
+        if not match:
+            raise ValueError(f"max_time must look like 90s, 5m or 1h30m, not {self.max_time!r}")
+        units = (86400, 3600, 60, 1)
+        return sum(float(n or 0) * unit for n, unit in zip(match.groups(), units, strict=True))
+
+    @property
+    def model(self) -> ModelSettings:
+        return ModelSettings(**{f.name: getattr(self, f.name) for f in fields(ModelSettings)})
+
+
+Record = TypeVar("Record")
+
+
+def from_plain(kind: type[Record], plain: Any, source: object) -> Record:
+    """Build a settings record from what JSON or YAML gave, checking every name and value."""
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(kind).validate_python(plain)
+    except ValidationError as error:
+        # A part is tried as each of its kinds. Only the errors of the kind that it names matter.
+        faults = error.errors()
+        others = {f["loc"][:-1] for f in faults if f["loc"][-1:] == ("kind",)}
+        own = [f for f in faults if not any(f["loc"][: len(o)] == o for o in others)]
+        fault = (own or faults)[0]
+        name = ".".join(str(p) for p in fault["loc"] if not str(p).endswith("Settings"))
+        raise UsageError(f"{source}, at {name or 'the top'}: {fault['msg']}. Correct it") from error
+
+
+def flatten(settings: Any) -> dict[str, Any]:
+    """Every setting by its dotted name."""
+
+    def walk(tree: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+        for name, value in tree.items():
+            if isinstance(value, dict):
+                yield from walk(value, f"{prefix}{name}.")
+            else:
+                yield prefix + name, value
+
+    return dict(walk(asdict(settings), ""))
+
+
+def differences(settings: Any, base: Any) -> list[str]:
+    """A line for each setting that is not as in `base`, leaving out those that `base` lacks."""
+    new, old = flatten(settings), flatten(base)
+    return [
+        f"{name} is {new[name]}, not {old[name]}"
+        for name in new
+        if new[name] != old.get(name, new[name])
+    ]

@@ -1,0 +1,71 @@
+"""Training batches. Each follows from the seed and its step alone, so a run resumes exactly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from dest3d.inputs import to_cloud
+from dest3d.model_file import ModelCard
+from dest3d.settings import Settings
+from detdata import DataError, Entry, Scene, augment, class_indices
+
+
+class Batch(NamedTuple):
+    names: list[str]
+    clouds: list[Tensor]
+    boxes: list[Tensor]
+    labels: list[Tensor]
+    owners: list[Tensor]
+    """Empty unless every scene has an instance mask."""
+
+
+@dataclass(frozen=True)
+class Batches(Dataset[Batch | DataError]):
+    """One process's share of each step's batch. An epoch leaves out its last, partial batch."""
+
+    entries: Sequence[Entry]
+    settings: Settings
+    card: ModelCard
+    batch_size: int
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return max(1, len(self.entries) // self.batch_size)
+
+    def __getitem__(self, step: int) -> Batch | DataError:
+        """A bad file is returned, not raised: a loader's worker would wrap it in a traceback."""
+        try:
+            return self._batch(step)
+        except DataError as error:
+            return error
+
+    def _batch(self, step: int) -> Batch:
+        epoch, place = divmod(step, self.steps_per_epoch)
+        order = np.random.default_rng([self.settings.seed, 0, epoch]).permutation(len(self.entries))
+        slots = range(place * self.batch_size, (place + 1) * self.batch_size)[
+            self.rank :: self.processes
+        ]
+        scenes = [
+            self._scene(self.entries[order[slot % len(order)]], epoch, slot) for slot in slots
+        ]
+        owners = [torch.from_numpy(scene.owners) for scene in scenes if scene.owners is not None]
+        return Batch(
+            [scene.name for scene in scenes],
+            [to_cloud(scene, self.card.settings.inputs) for scene in scenes],
+            [torch.tensor(scene.boxes) for scene in scenes],
+            [torch.from_numpy(class_indices(scene.names, self.card.classes)) for scene in scenes],
+            owners if len(owners) == len(scenes) else [],
+        )
+
+    def _scene(self, entry: Entry, epoch: int, slot: int) -> Scene:
+        model, rng = self.card.settings, np.random.default_rng([self.settings.seed, 1, epoch, slot])
+        return augment(
+            entry.load(), self.settings.augment, model.inputs.points, bool(model.rotated), rng
+        )
