@@ -28,6 +28,8 @@ def main(arguments: list[str] | None = None) -> None:
         import_module(f"dest3d.commands.{command.replace('import', 'convert')}").main(rest)
     except (UsageError, DataError) as error:
         sys.exit(f"error: {error}")
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        sys.stdout = None
     except OSError as error:
         sys.exit(f"error: {error}. Check the path, its permissions and the free space")
     except KeyboardInterrupt:

@@ -1,12 +1,13 @@
 """Results go to standard output, and progress to standard error. Neither reads markup in names."""
 
+import sys
 from collections.abc import Sequence
 
 from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
-results = Console(markup=False, highlight=False, emoji=False)
+results = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)
 messages = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
@@ -20,7 +21,7 @@ def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]
         table.add_column(name, justify="right" if index else "left", overflow="fold")
     for row in rows:
         table.add_row(*row)
-    results.print(f"\n{title}", table, sep="\n", width=None if results.is_terminal else 200)
+    results.print(f"\n{title}", table, sep="\n")
 
 
 def progress_bar(enabled: bool = True) -> progress.Progress:

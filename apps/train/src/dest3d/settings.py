@@ -57,6 +57,9 @@ class ModelSettings:
     postprocess: PostprocessSettings = PostprocessSettings()
     rotated: bool | None = None
     """Whether boxes turn. None: if the training data's do."""
+    facing: bool = True
+    """Whether a yaw says which way an object faces. If not, it is that of the box's longer side,
+    which is quicker to learn and asks nothing of how the labels were drawn."""
     scene_weight: float = 1.0
     """Weight of the objectness loss on scene features that the decoder updates."""
 

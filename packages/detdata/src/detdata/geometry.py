@@ -23,6 +23,15 @@ def hulls(boxes: Floats) -> Floats:
     return np.concatenate([boxes[:, :3], footprint, boxes[:, 5:6], np.zeros_like(cos)], 1)
 
 
+def lengthwise(boxes: Floats) -> Floats:
+    """(n, 7): the same boxes with dx the longer side, and the yaw within a right angle of 0."""
+    across = boxes[:, 3] < boxes[:, 4]
+    turned = boxes.copy()
+    turned[across, 3:5] = boxes[across, 4:2:-1]
+    turned[:, 6] = wrap(2 * boxes[:, 6] + np.pi * across) / 2
+    return turned
+
+
 def inside(xyz: Floats, box: Floats, margin: float = 1e-5) -> NDArray[np.bool_]:
     """(N,): whether one box holds each point. The margin keeps points that lie on its faces."""
     local = np.abs((xyz - box[:3]) @ turn_matrix(box[6]))

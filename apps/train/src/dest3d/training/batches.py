@@ -1,7 +1,7 @@
 """Training batches. Each follows from the seed and its step alone, so a run resumes exactly."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from dest3d.inputs import to_cloud
 from dest3d.model_file import ModelCard
 from dest3d.settings import Settings
 from detdata import DataError, Entry, Scene, augment, class_indices
+from detdata.geometry import lengthwise
 
 
 class Batch(NamedTuple):
@@ -66,6 +67,6 @@ class Batches(Dataset[Batch | DataError]):
 
     def _scene(self, entry: Entry, epoch: int, slot: int) -> Scene:
         model, rng = self.card.settings, np.random.default_rng([self.settings.seed, 1, epoch, slot])
-        return augment(
-            entry.load(), self.settings.augment, model.inputs.points, bool(model.rotated), rng
-        )
+        rotated = bool(model.rotated)
+        scene = augment(entry.load(), self.settings.augment, model.inputs.points, rotated, rng)
+        return replace(scene, boxes=lengthwise(scene.boxes)) if rotated and not model.facing else scene

@@ -39,7 +39,9 @@ class VDETRHead(Head):
             nn.Dropout(settings.ffn_dropout)
         )
         xavier_matrices(self.ffn)
-        self.query_table = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.queries, width)))
+        self.query_table = None
+        if settings.queries_from == "table":
+            self.query_table = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.queries, width)))
         self.norm = nn.LayerNorm(width)
 
         mlps = BoxMLPs(width, self.classes, self.bins, settings.dropout)
@@ -57,15 +59,17 @@ class VDETRHead(Head):
         by_class = self.settings.anchors == "class_mean"
         sizes = self.mean_sizes[point_logits.argmax(-1)] if by_class else torch.ones_like(points)
         anchors, normed = upright_boxes(points, sizes), self.ffn_norm(scene)
-        first = self._stage(0, normed + self.ffn(normed), anchors)
+        hidden = normed + self.ffn(normed)
+        first = self._stage(0, hidden, anchors)
         # A query starts as the table's row for its rank, so the order matters.
         index = first.class_logits[..., 0].topk(self.queries, sorted=True).indices
+        table = self.query_table
         return Selection(
             points=points,
             bounds=bounds,
             scene=scene,
             index=index,
-            states=self.query_table.repeat(len(points), 1, 1),
+            states=take_rows(hidden, index) if table is None else table.repeat(len(points), 1, 1),
             boxes=take_rows(first.boxes.detach(), index),
             point_logits=point_logits,
             first=first,

@@ -1,6 +1,7 @@
 """Sparse layers on (rows, channels) features."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +9,23 @@ from torch.nn import functional as F
 
 from pcbackbones.ops.convolution import KernelMap, sparse_conv
 from pcbackbones.sparse.voxels import Voxels
+
+
+class _ELU(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, features: Tensor) -> Tensor:
+        out = features.clamp(max=0).exp_().sub_(1).clamp_(min=features)
+        ctx.save_for_backward(out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return torch.ops.aten.elu_backward(grad, 1, 1, 1, True, *ctx.saved_tensors)
+
+
+def elu(features: Tensor) -> Tensor:
+    """On a CPU, torch's own goes through an `expm1` that is several times slower than `exp`."""
+    return _ELU.apply(features) if features.is_cpu else F.elu(features, inplace=True)
 
 
 class SparseConv(nn.Module):
@@ -61,5 +79,5 @@ class UpBlock(nn.Module):
         nn.init.uniform_(self.up.conv.weight, -bound, bound)
 
     def forward(self, features: Tensor, voxels: Voxels) -> Tensor:
-        hidden = F.elu(self.up(features, voxels.up_map), inplace=True)
-        return F.elu(self.smooth(hidden, voxels.same_map), inplace=True)
+        hidden = elu(self.up(features, voxels.up_map))
+        return elu(self.smooth(hidden, voxels.same_map))

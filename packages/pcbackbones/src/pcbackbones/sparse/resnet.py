@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from pcbackbones.ops.sampling import farthest_point_sample
 from pcbackbones.records import ScenePoints
 from pcbackbones.settings import SparseResNetSettings
-from pcbackbones.sparse.layers import ConvNorm, ResidualBlock, UpBlock
+from pcbackbones.sparse.layers import ConvNorm, ResidualBlock, UpBlock, elu
 from pcbackbones.sparse.voxels import Voxels, voxelize
 
 
@@ -62,4 +62,4 @@ class SparseResNet(nn.Module):
         for level in reversed(range(len(self.ups))):
             finer, voxels = pyramid[level]
             features = finer + self.ups[level](features, voxels)
-        return F.elu(self.out(features, voxels.same_map), inplace=True), voxels
+        return elu(self.out(features, voxels.same_map)), voxels

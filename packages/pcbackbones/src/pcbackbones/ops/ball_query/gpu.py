@@ -5,7 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-BLOCKS = {"BC": 4, "BN": 512}
+BLOCKS = {"BC": 4, "BN": 256}
 
 
 @triton.jit

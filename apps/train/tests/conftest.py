@@ -1,0 +1,111 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+import detdata
+from dest3d.cli import main
+from dest3d.presets import PRESETS
+from pcbackbones import LevelSettings
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process, and returns its standard output."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        main([str(argument) for argument in arguments])
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def refusal(cli):
+    """Runs a command that must fail, and returns its message."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            cli(*arguments)
+        assert isinstance(stopped.value.code, str)
+        return stopped.value.code
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def start():
+    """Starts the real command in a process of its own."""
+
+    def popen(*arguments, **options):
+        command = [sys.executable, "-m", "dest3d", *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(command, text=True, **pipes | options)
+
+    return popen
+
+
+@pytest.fixture(scope="session")
+def scans(tmp_path_factory):
+    """Four training and three validation rooms, as PLY and JSON, far from the origin."""
+    folder = tmp_path_factory.mktemp("scans")
+    for index in range(7):
+        room = detdata.generate_room(index, detdata.RoomSettings(points=3000, rotated=True))
+        stem, away = folder / ("train" if index < 4 else "val") / room.name, [30.0, -7, 2]
+        detdata.write_ply(stem.with_suffix(".ply"), detdata.Scan(room.xyz + away, room.rgb))
+        labels = detdata.Labels(room.boxes + [*away, 0, 0, 0, 0], room.names)  # noqa: RUF005
+        detdata.write_labels(stem.with_suffix(".json"), labels)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def toy():
+    """Shrinks a preset, keeping the kind of every part."""
+
+    def shrink(name):
+        full = PRESETS[name].settings
+        levels = LevelSettings(points=(64, 32, 16, 8), radii=(0.5, 1, 2, 3), neighbors=(8, 8, 4, 4))
+        backbone = {
+            "sparse_resnet": {"voxel": 0.08, "widths": (8, 16), "blocks": (1, 1), "points": 48},
+            "pointnet": {"multiplier": 0.125, "levels": levels},
+            "3detr": {"levels": levels},
+        }[full.backbone.kind]
+        decoder = replace(full.decoder, layers=2, heads=2)
+        if decoder.kind == "dest":
+            decoder = replace(decoder, layer=replace(decoder.layer, state_hidden=16))
+        return replace(
+            full,
+            inputs=replace(full.inputs, points=1000, eval_points=full.inputs.eval_points and 1000),
+            backbone=replace(full.backbone, width=16, **backbone),
+            head=replace(full.head, width=16, queries=12),
+            decoder=decoder if decoder.kind == "dest" else replace(decoder, hidden=16),
+            epochs=1,
+            max_time=None,
+            batch_size=2,
+            rooms=replace(full.rooms, train=4, val=3, points=2000),
+        )
+
+    return shrink
+
+
+@pytest.fixture(scope="session")
+def toy_config(toy, tmp_path_factory):
+    """Writes a shrunken preset as a file for --config."""
+    from dest3d.training.job import job_from, write_config
+
+    def write(name):
+        path = tmp_path_factory.mktemp("config") / "config.yaml"
+        write_config(path, job_from(toy(name), preset=name), {})
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def trained(toy_config, scans, tmp_path_factory):
+    """The run folder of a toy dest_vdetr."""
+    out = tmp_path_factory.mktemp("trained") / "run"
+    main(["train", "--config", str(toy_config("dest_vdetr")), "--data", str(scans), "--out", str(out)])
+    return out

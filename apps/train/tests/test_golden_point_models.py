@@ -1,0 +1,144 @@
+"""GroupFree and 3DETR, from a checkpoint in the published layout to boxes, scores and losses."""
+
+import argparse
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+
+import detheads
+import pcbackbones
+from dest3d import Detector
+from detheads import Prediction, Proposals, Targets
+from pcbackbones.pointnet import build_levels
+
+pytestmark = pytest.mark.golden
+
+
+def assert_close(actual, expected):
+    torch.testing.assert_close(actual, expected.to(actual), atol=1e-4, rtol=1e-4)
+
+
+@pytest.fixture
+def run_case(request, golden, golden_weights, tmp_path, cli, kernel):
+    """Imports the case's checkpoint and runs it, keeping the outputs of the named modules."""
+    if kernel == ("triton", "cpu"):
+        pytest.skip("thousands of sampling steps take the interpreter minutes")
+
+    def run(name, preset, watched):
+        weights = golden_weights(name)
+        with np.load(request.path.parent / "golden" / f"{name}.npz") as arrays:
+            for suffix, gain in zip(arrays["gain_suffixes"], arrays["gain_values"], strict=True):
+                weights |= {k: w * float(gain) for k, w in weights.items() if k.endswith(suffix)}
+        if "groupfree" in name:
+            saved = {
+                "model": {f"module.{key}": weight for key, weight in weights.items()},
+                "config": argparse.Namespace(num_target=256, sampling="kps"),
+                "scheduler": {"milestones": Counter([280, 340])},
+            }
+        else:
+            metrics = {0.25: {"mAP": np.float32(0.6), "AR": np.float64(0.7)}}
+            saved = {"model": weights, "args": argparse.Namespace(), "best_val_metrics": metrics}
+        torch.save(saved, tmp_path / "published.pth")
+        cli("import", tmp_path / "published.pth", "--preset", preset, "--out", tmp_path / "model")
+
+        case = {k: v.to(kernel.device) for k, v in golden(name).items()}
+        detector, seen = Detector.load(tmp_path / "model", kernel.device), {}
+        for module in watched:
+            detector.network.get_submodule(module).register_forward_hook(
+                lambda _, __, out, module=module: seen.update({module: out})
+            )
+        output = detector.network([case["points"]])
+        targets = Targets.pad([case["gt_boxes"]], [case["gt_classes"].long()])
+        loss = detector.network.loss(output, targets, [case["point_instance"].long()])
+        assert_close(loss.total, case["loss_total"])
+        return case, detector, seen, output, targets, loss
+
+    with torch.no_grad(), pcbackbones.use_kernel(kernel.name):
+        yield run
+
+
+def assert_survivors(case, detector, output, order):
+    settings = detector.card.settings.postprocess
+    stages = detector.network.proposals(output)[-settings.stages :]
+    pooled = Proposals(*(torch.cat([p[0, order] for p in part]) for part in zip(*stages, strict=True)))
+    keep = detheads.survivors(pooled, case["points"], settings)
+    assert keep.nonzero()[:, 0].tolist() == case["keep"].tolist()
+    scores = detheads.for_every_class(Proposals(*(part[keep] for part in pooled))).scores
+    assert_close(scores, case["keep_scores"].flatten())
+
+
+@pytest.mark.parametrize(
+    ("name", "preset"), [("groupfree_scannet", "groupfree_s"), ("groupfree_sunrgbd", "groupfree_s_sunrgbd")]
+)
+def test_groupfree(run_case, name, preset):
+    watched = ["backbone", "backbone.down.0", "backbone.down.3", "decoder.layers.0"]
+    case, detector, seen, output, _, loss = run_case(name, preset, watched)
+    first = build_levels(case["points"][None], pcbackbones.LevelSettings(), 1)[0]
+    assert first.indices[0].tolist() == case["sa1_inds"].tolist()
+    assert first.neighbors[0, ::16].tolist() == case["sa1_ball"].tolist()
+    assert_close(seen["backbone.down.0"][0, ::32], case["sa1_features"])
+    assert_close(seen["backbone.down.3"][0, ::16], case["sa4_features"])
+    assert_close(seen["backbone"].features[0, ::16], case["seed_features"])
+    assert_close(output.selection.point_logits[0, :, 0], case["seed_logits"])
+
+    index, order = output.selection.index[0].sort()
+    assert index.tolist() == case["query_inds"].tolist()
+    assert_close(seen["decoder.layers.0"][0, order][::8], case["layer0_features"])
+    stages = Prediction.stack([output.selection.first, *output.layers])
+    assert_close(stages.boxes[:, 0, order], case["boxes"])
+    assert_close(stages.class_logits[:, 0, order], case["class_logits"])
+    assert_close(stages.objectness[:, 0, order], case["objectness_logits"])
+    assert_survivors(case, detector, output, order)
+
+    settings = detector.card.settings.head
+    assert_close(loss.points / (10 * settings.sampling_weight), case["loss_kps"])
+    for key, term, weight in [
+        ("objectness", loss.objectness, settings.objectness_weight),
+        ("center", loss.center, 1),
+        ("heading_cls", loss.heading_class, 0.1),
+        ("heading_reg", loss.heading_residual, 1),
+        ("size_cls", loss.size_class, 0.1),
+        ("size_reg", loss.size, 1),
+        ("sem_cls", loss.classes, 0.1),
+    ]:
+        assert (term is None) == (f"loss_{key}" not in case)
+        if term is not None:
+            assert_close(term * 7 / (10 * weight), case[f"loss_{key}"])
+
+
+@pytest.mark.parametrize(("name", "preset"), [("3detr_m_scannet", "3detr_m"), ("3detr_sunrgbd", "3detr_sunrgbd")])
+def test_3detr(run_case, name, preset):
+    watched = ["backbone", "backbone.pre_encoder", "backbone.layers.0", "decoder.fourier", "head.norm"]
+    case, detector, seen, output, targets, loss = run_case(name, preset, watched)
+    assert pcbackbones.farthest_point_sample(case["points"][None], 2048)[0].tolist() == case["pre_inds"].tolist()
+    assert_close(seen["backbone.pre_encoder"][0, ::32], case["pre_features"])
+    assert_close(seen["backbone.layers.0"][0, ::32], case["enc0_features"])
+    assert_close(seen["backbone"].features[0, ::32], case["enc_features"])
+    assert_close(output.selection.scene[0, ::32], case["memory"])
+    assert_close(seen["decoder.fourier"][0][0, ::8], case["query_embed"])
+    assert_close(seen["head.norm"][0, 0, ::8], case["layer0_features"])
+
+    stages = Prediction.stack(output.layers)
+    assert_close(stages.boxes[:, 0], case["boxes"])
+    assert_close(stages.class_logits[:, 0], case["class_logits"])
+    assert_survivors(case, detector, output, slice(None))
+
+    # The published code wrongly zeroes some overlaps of turned boxes; the case marks those.
+    for boxes, key in [(stages.boxes[:, 0], "giou"), (case.get("probe_boxes"), "probe")]:
+        if boxes is not None:
+            expected = case["giou" if key == "giou" else "probe_giou"]
+            sound = ~case.get(f"{key}_gated", torch.zeros_like(expected, dtype=torch.bool))
+            assert_close(detheads.box_giou(boxes, case["gt_boxes"])[sound], expected[sound])
+    match = detector.network.head.match(output.selection, stages, targets)[:, 0]
+    assert match.gather(1, case["match"].long()).tolist() == [list(range(6))] * 8
+    for key, term in [
+        ("sem_cls", loss.classes),
+        ("center", loss.center),
+        ("size", loss.size),
+        ("angle_cls", loss.heading_class),
+        ("angle_reg", loss.heading_residual),
+        ("giou", loss.giou),
+    ]:
+        assert_close(term, case.get(f"loss_{key}", torch.zeros(8)))

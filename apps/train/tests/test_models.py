@@ -1,0 +1,203 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+import detdata
+from dest3d.commands.presets import parameter_count
+from dest3d.detector import Detector
+from dest3d.inputs import evaluation_cloud
+from dest3d.presets import PRESETS
+from dest3d.settings import flatten
+from dest3d.training.batches import Batches
+from dest3d.training.data import card_for, open_data
+from dest3d.training.job import job_from
+from dest3d.training.module import parameter_groups
+from dest3d.training.schedule import learning_rate
+from detheads import Targets
+
+SIZES = {
+    "dest_vdetr": 83_675_024,
+    "vdetr": 79_294_507,
+    "groupfree_s": 14_474_113,
+    "groupfree_l": 29_556_609,
+    "groupfree_s_sunrgbd": 14_362_848,
+    "3detr": 7_305_691,
+    "3detr_m": 7_438_555,
+    "3detr_sunrgbd": 7_309_289,
+    "3detr_m_sunrgbd": 7_442_153,
+    "3detr_m_10l": 8_757_467,
+    "3detr_m_add": 9_399_323,
+    "3detr_m_concat": 9_498_011,
+    "3detr_m_replace": 9_439_963,
+}
+
+
+def test_presets_shows_the_published_sizes(cli):
+    shown = {line.split()[0]: line for line in cli("presets").splitlines() if line}
+    assert shown.keys() >= PRESETS.keys()
+    for name, count in SIZES.items():
+        assert f" {count:,} " in shown[name]
+
+
+@pytest.mark.parametrize(("name", "published"), [("dest_groupfree_s", 19.57), ("dest_groupfree_l", 39.80)])
+def test_dest_on_groupfree_lacks_only_what_its_last_layer_never_uses(name, published):
+    unused = 288 * 288 + 288 + 8  # the scene's output projection, its norm, and the skip
+    assert round((parameter_count(PRESETS[name].settings) + unused) / 2**20, 2) == published
+
+
+def build(settings):
+    job = job_from(settings)
+    data = open_data(job)
+    torch.manual_seed(0)
+    detector = Detector(card_for(job, data))
+    return detector, data, Batches(data.train, job, detector.card, 2)[0]
+
+
+def loss_of(network, batch, dtype=None):
+    with torch.autocast("cpu", dtype, enabled=dtype is not None):
+        output = network(batch.clouds)
+    assert all(layer.boxes.dtype == torch.float32 for layer in output.layers)
+    return network.loss(output, Targets.pad(batch.boxes, batch.labels), batch.owners).total
+
+
+def assert_trains(settings, dtype=None):
+    detector, _, batch = build(settings)
+    loss_of(detector.network, batch, dtype).backward()
+    named = detector.network.named_parameters()
+    assert [name for name, p in named if p.grad is None or not p.grad.isfinite().all()] == []
+
+
+@pytest.mark.parametrize("dtype", [None, torch.bfloat16])
+@pytest.mark.parametrize("name", PRESETS)
+def test_every_parameter_gets_a_gradient(toy, name, dtype):
+    assert_trains(toy(name), dtype)
+
+
+@pytest.mark.parametrize("backbone", ["vdetr", "groupfree_s", "3detr_m_concat"])
+@pytest.mark.parametrize("head", ["vdetr", "groupfree_s", "3detr"])
+@pytest.mark.parametrize("decoder", ["dest_vdetr", "vdetr", "groupfree_s", "3detr"])
+def test_any_backbone_goes_with_any_head_and_decoder(toy, backbone, head, decoder):
+    assert_trains(replace(toy(head), backbone=toy(backbone).backbone, decoder=toy(decoder).decoder))
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_a_scene_does_not_depend_on_its_batch(toy, name):
+    detector, data, batch = build(toy(name))
+    network = detector.network
+    with torch.no_grad():
+        for _ in range(30):  # fresh BatchNorm statistics would leave all points nearly tied
+            network(batch.clouds)
+        clouds = [evaluation_cloud(e.load(), detector.card.settings.inputs, 0) for e in data.val]
+        together, alone = (network.eval()(part).layers[-1] for part in (clouds, clouds[1:2]))
+    torch.testing.assert_close(together.boxes[1:2], alone.boxes, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(together.class_logits[1:2], alone.class_logits, atol=1e-4, rtol=1e-4)
+
+
+MAMBA = {"scan": "mamba2", "state_attention": False, "gated": (), "ffn_conv": 0}
+ABLATIONS = {
+    "Mamba-2 block": (MAMBA | {"directions": "forward"}, {"orders": ()}),
+    "+ serialization": (MAMBA | {"directions": "forward"}, {}),
+    "+ both directions": (MAMBA, {}),
+    "+ ISSM": (MAMBA | {"scan": "issm"}, {}),
+    "+ inter-state attention": ({"gated": (), "ffn_conv": 0}, {}),
+    "features only": ({"gates": ("features",)}, {}),
+    "features and S": ({"gates": ("features", "correlation")}, {}),
+    "features and delay": ({"gates": ("features", "delay")}, {}),
+    "S and delay": ({"gates": ("correlation", "delay")}, {}),
+    "scene held fixed": ({}, {"update_scene": False}),
+    "one order": ({}, {"orders": ("xyz",)}),
+    "two orders": ({}, {"orders": ("xyz", "xzy")}),
+    "three orders": ({}, {"orders": ("xyz", "yzx", "zxy")}),
+    "one direction": ({"directions": "forward"}, {}),
+    "channels reversed": ({"directions": "channel_flip"}, {}),
+    "the paper's directions": ({"directions": "independent"}, {}),
+    "no gate": ({"gated": ()}, {}),
+    "states' gate": ({"gated": ("states",)}, {}),
+    "scene's gate": ({"gated": ("scene",)}, {}),
+    "no DW": ({"scan_conv": 0, "ffn_conv": 0}, {}),
+    "DW in IBS": ({"ffn_conv": 0}, {}),
+    "DW in GFFN": ({"scan_conv": 0}, {}),
+    **{f"DW of {n}": ({"scan_conv": n, "ffn_conv": n}, {}) for n in (4, 12, 16)},
+    "deeper": ({}, {"layers": 4}),
+}
+
+
+def test_every_ablation_trains_and_changes_the_result(toy):
+    dest, baseline = toy("dest_groupfree_s"), toy("groupfree_s")
+    variants = {"DEST": dest, "GroupFree": baseline}
+    for name, (layer, stack) in ABLATIONS.items():
+        decoder = replace(dest.decoder, layer=replace(dest.decoder.layer, **layer), **stack)
+        variants[name] = replace(dest, decoder=decoder)
+    for kind in ("gffn", "attention", "mamba"):
+        variants[kind] = replace(baseline, decoder=replace(baseline.decoder, scene_updater=kind))
+    variants["more queries"] = replace(dest, head=replace(dest.head, queries=24))
+    variants["wider encoder"] = replace(dest, backbone=replace(dest.backbone, multiplier=0.25))
+
+    # Variants share every weight that they can, so that only the setting tells them apart.
+    shared, results = {}, {}
+    for name, settings in variants.items():
+        assert_trains(settings)
+        detector, _, batch = build(settings)
+        state = detector.network.state_dict()
+        detector.network.load_state_dict({k: shared.setdefault((k, v.shape), v) for k, v in state.items()})
+        result = detector.network.eval()(batch.clouds).layers[-1].class_logits[:, :12]
+        assert [other for other in results if torch.allclose(result, results[other], atol=1e-6)] == [], name
+        results[name] = result
+
+
+def test_test_time_augmentation_undoes_its_mirrors(toy):
+    detector, data, _ = build(toy("vdetr_sunrgbd"))
+    scene = data.val[0].load()
+    mirrored = replace(scene, xyz=scene.xyz * [-1, 1, 1])
+    plain, pooled = (detector.examine(scene, tta=tta).result for tta in (False, True))
+    assert len(pooled.boxes) > len(plain.boxes)
+
+    # All four views of the mirrored scene are views of the scene, so the result is its mirror image.
+    other = detector.examine(mirrored, tta=True).result
+    a, b = (p.boxes[p.objectness.argsort()] for p in (pooled, other))
+    torch.testing.assert_close(a[:, :6], b[:, :6] * torch.tensor([-1, 1, 1, 1, 1, 1]))
+    torch.testing.assert_close(a[:, 6].cos(), -b[:, 6].cos())
+    torch.testing.assert_close(a[:, 6].sin(), b[:, 6].sin())
+
+
+def test_the_recipes_set_rates_and_decay_by_group(toy):
+    settings = toy("dest_groupfree_s")
+    network = build(settings)[0].network
+    groups = {
+        p: (group["factor"], group["weight_decay"])
+        for group in parameter_groups(network, settings.optimizer)
+        for p in group["params"]
+    }
+    for name, expected in {
+        "backbone.up.0.weights.0": (1, 5e-4),
+        "head.mlps.0.center.weight": (1, 5e-4),
+        "head.projection.weight": (0.1, 5e-4),
+        "decoder.layers.0.box_embedding.0.weight": (0.1, 5e-4),
+        "decoder.layers.0.ibs.directions.scanners.0.A_log": (0.1, 0),
+    }.items():
+        assert groups[network.get_parameter(name)] == expected, name
+
+
+@pytest.mark.parametrize(
+    ("name", "rates"),
+    [
+        ("dest_vdetr", {0: 1e-6, 4.5: 3.505e-4, 270: 3.505e-4, 540: 1e-6}),
+        ("groupfree_s", {0: 6e-3, 279.9: 6e-3, 280: 6e-4, 340: 6e-5}),
+        ("groupfree_s_sunrgbd", {419.9: 4e-3, 420: 4e-4, 480: 4e-5, 540: 4e-6}),
+    ],
+)
+def test_the_published_schedules(name, rates):
+    settings = PRESETS[name].settings
+    found = {epoch: learning_rate(settings.optimizer, epoch / settings.epochs) for epoch in rates}
+    assert found == pytest.approx(rates)
+
+
+def test_no_two_presets_are_the_same():
+    assert len({str(flatten(preset.settings)) for preset in PRESETS.values()}) == len(PRESETS)
+
+
+def test_a_model_that_needs_colour_says_so(toy):
+    detector = build(toy("dest_vdetr"))[0]
+    with pytest.raises(detdata.DataError, match=r"no colour.*--inputs\.color False"):
+        detector.predict(torch.rand(500, 3).numpy() * 3)

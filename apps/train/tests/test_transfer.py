@@ -1,0 +1,95 @@
+import argparse
+import os
+from dataclasses import replace
+
+import pytest
+import torch
+
+from dest3d.detector import Detector
+from dest3d.errors import UsageError
+from dest3d.model_file import ModelCard
+from dest3d.presets import PRESETS
+from dest3d.transfer import init_backbone_from, init_from
+
+
+def model(settings, *classes):
+    return Detector(ModelCard(settings=settings.model, classes=classes, mean_sizes=((1, 1, 1),) * len(classes)))
+
+
+def fresh_entries(target, source, prefix=""):
+    theirs = source.network.state_dict()
+    return {
+        name
+        for name, weight in target.named_parameters()
+        if prefix + name not in theirs or not torch.equal(weight, theirs[prefix + name])
+    }
+
+
+def saved(detector, folder):
+    with torch.no_grad():
+        for parameter in detector.network.parameters():
+            parameter.normal_()
+    detector.save(folder / "source")
+    return detector
+
+
+@pytest.mark.parametrize("classes", [("a", "b", "c"), ("b", "a")])
+def test_other_classes_reset_only_the_class_layers(toy, tmp_path, classes):
+    source, target = saved(model(toy("vdetr"), "a", "b"), tmp_path), model(toy("vdetr"), *classes)
+    report = init_from(target, tmp_path / "source")
+    layers = {name.rpartition(".")[0] for name in fresh_entries(target.network, source)}
+    assert layers == {"head.point_classes.8", "head.mlps.1.classes.8", "head.mlps.2.classes.8"}
+    assert report[1] == "Starting fresh: head.point_classes.8, head.mlps.1.classes.8, head.mlps.2.classes.8."
+
+
+def test_dest_starts_from_its_baseline(cli, toy, toy_config, tmp_path, capsys):
+    source, target = saved(model(toy("vdetr"), "a"), tmp_path), model(toy("dest_vdetr"), "a")
+    assert init_from(target, tmp_path / "source")[1] == "Starting fresh: decoder, scene_objectness."
+    assert not any(name.startswith(("backbone", "head")) for name in fresh_entries(target.network, source))
+
+    frozen = "--optimizer.rate", 1e-6, "--optimizer.weight-decay", 0, "--out", tmp_path / "run"
+    cli("train", "--config", toy_config("dest_vdetr"), "--init", tmp_path / "source", *frozen)
+    stems = (d.network.backbone.stem.conv.weight.cpu() for d in (Detector.load(tmp_path / "run"), source))
+    torch.testing.assert_close(*stems, atol=1e-4, rtol=0)
+
+
+def test_a_fusion_backbone_takes_groupfrees_pointnet(tmp_path):
+    source = saved(model(PRESETS["groupfree_s_sunrgbd"].settings, "a"), tmp_path)
+    target = model(PRESETS["3detr_m_replace"].settings, "b")
+    report = init_backbone_from(target, tmp_path / "source")
+    fresh = fresh_entries(target.network.backbone.pointnet, source, "backbone.")
+    assert fresh == {"up.1.weights.1", "up.1.norms.1.weight", "up.1.norms.1.bias"}
+    assert report[1] == "Starting fresh: up.1.weights.1, up.1.norms.1."
+
+
+@pytest.mark.parametrize("init", [init_from, init_backbone_from])
+def test_a_model_that_hardly_fits_is_refused(toy, tmp_path, init):
+    saved(model(toy("groupfree_s"), "a"), tmp_path)
+    vdetr = toy("vdetr")
+    with pytest.raises(UsageError, match="source fits only"):
+        init(model(replace(vdetr, head=replace(vdetr.head, width=32)), "a"), tmp_path / "source")
+
+
+def test_import_runs_no_code(refusal, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"model": {}, "args": argparse.Namespace(x=Trap())}, tmp_path / "bad.pth")
+    assert "would have to run code" in refusal("import", tmp_path / "bad.pth", "--preset", "vdetr", "--out", tmp_path / "m")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_import_accounts_for_every_key(refusal, golden_weights, tmp_path):
+    weights = golden_weights("3detr_m_scannet")
+    less = {key: weight for key, weight in weights.items() if key != "decoder.norm.bias"}
+    for content, preset, words in [
+        (weights | {"extra.weight": torch.ones(1)}, "3detr_m", "extra.weight has no place"),
+        (less, "3detr_m", "nothing fills head.norm.bias"),
+        (weights, "3detr_m_sunrgbd", "has shape"),
+        (weights, "groupfree_s", "not a checkpoint of groupfree_s"),
+        (weights, "dest_vdetr", "No checkpoint of 'dest_vdetr' is published"),
+    ]:
+        torch.save({"model": content}, tmp_path / "c.pth")
+        assert words in refusal("import", tmp_path / "c.pth", "--preset", preset, "--out", tmp_path / "m")
+    assert not (tmp_path / "m").exists()

@@ -1,0 +1,33 @@
+import subprocess
+import sys
+
+import pytest
+import torch
+
+import pcbackbones as pcb
+
+pytest.importorskip("spconv", reason="nox -s spconv installs it")
+
+
+def test_the_backbone_gives_the_same_features_and_gradients(assert_near):
+    torch.manual_seed(0)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    settings = pcb.SparseResNetSettings(voxel=0.05, widths=(16, 32), blocks=(2, 1), width=16, points=99)
+    backbone = pcb.SparseResNet(3, settings).to(device)
+    clouds = [torch.rand(n, 6, device=device) * 2 - 1 for n in (3000, 500)]
+
+    def run():
+        features = backbone(clouds).features
+        return features, *torch.autograd.grad(features.pow(3).sum(), list(backbone.parameters()))
+
+    ours = run()
+    with pcb.use_backend("spconv"):
+        theirs = run()
+    assert not torch.equal(ours[0], theirs[0])  # other code did run
+    for pair in zip(theirs, ours, strict=True):
+        assert_near(*pair, 1e-4)
+
+
+def test_it_is_not_imported_unless_named():
+    code = "import sys, torch, pcbackbones as p; p.SparseResNet(1).eval()([torch.rand(9, 4)]);"
+    subprocess.run([sys.executable, "-c", code + "assert 'spconv' not in sys.modules"], check=True)
