@@ -23,7 +23,12 @@ from pcbackbones.ops.convolution import gpu as convolution
 from pcbackbones.ops.sampling import gpu as sampling
 from pcbackbones.ops.three_nearest import gpu as three_nearest
 
-POINTERS = {torch.float32: "*fp32", torch.bfloat16: "*bf16", torch.int32: "*i32", torch.int64: "*i64"}
+POINTERS = {
+    torch.float32: "*fp32",
+    torch.bfloat16: "*bf16",
+    torch.int32: "*i32",
+    torch.int64: "*i64",
+}
 
 
 def launch_everything():
@@ -47,7 +52,9 @@ def launch_everything():
             convolution.weight_grad(features, grad, sources)
     sampling.sample(new(2, 50_000, 3), 2048)
     ball_query.query(new(2, 2048, 3), new(2, 50_000, 3), 0.04, 64)
-    three_nearest.nearest(new(2, 1024, 3), new(2, 3, 512), new(2, 1024, 3), new(2, 1024, 3, dtype=torch.int64))
+    three_nearest.nearest(
+        new(2, 1024, 3), new(2, 3, 512), new(2, 1024, 3), new(2, 1024, 3, dtype=torch.int64)
+    )
 
 
 def record_launches():
@@ -63,7 +70,9 @@ def record_launches():
             if parameter.is_constexpr or value is None or (is_int and value == 1):  # as Triton does
                 signature[name], constants[name] = "constexpr", value
                 continue
-            signature[name] = POINTERS[value.dtype] if torch.is_tensor(value) else "i32" if is_int else "fp32"
+            signature[name] = (
+                POINTERS[value.dtype] if torch.is_tensor(value) else "i32" if is_int else "fp32"
+            )
             if torch.is_tensor(value) or (is_int and value % 16 == 0):
                 aligned[index,] = [["tt.divisibility", 16]]
         key = kernel.fn, str(signature), str(constants)

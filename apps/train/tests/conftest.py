@@ -1,13 +1,11 @@
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
 import detdata
 from dest3d.cli import main
-from dest3d.presets import PRESETS
-from pcbackbones import LevelSettings
+from dest3d.presets import PRESETS, toy_of
 
 
 @pytest.fixture
@@ -64,30 +62,7 @@ def scans(tmp_path_factory):
 def toy():
     """Shrinks a preset, keeping the kind of every part."""
 
-    def shrink(name):
-        full = PRESETS[name].settings
-        levels = LevelSettings(points=(64, 32, 16, 8), radii=(0.5, 1, 2, 3), neighbors=(8, 8, 4, 4))
-        backbone = {
-            "sparse_resnet": {"voxel": 0.08, "widths": (8, 16), "blocks": (1, 1), "points": 48},
-            "pointnet": {"multiplier": 0.125, "levels": levels},
-            "3detr": {"levels": levels},
-        }[full.backbone.kind]
-        decoder = replace(full.decoder, layers=2, heads=2)
-        if decoder.kind == "dest":
-            decoder = replace(decoder, layer=replace(decoder.layer, state_hidden=16))
-        return replace(
-            full,
-            inputs=replace(full.inputs, points=1000, eval_points=full.inputs.eval_points and 1000),
-            backbone=replace(full.backbone, width=16, **backbone),
-            head=replace(full.head, width=16, queries=12),
-            decoder=decoder if decoder.kind == "dest" else replace(decoder, hidden=16),
-            epochs=1,
-            max_time=None,
-            batch_size=2,
-            rooms=replace(full.rooms, train=4, val=3, points=2000),
-        )
-
-    return shrink
+    return lambda name: toy_of(PRESETS[name].settings)
 
 
 @pytest.fixture(scope="session")
@@ -107,5 +82,15 @@ def toy_config(toy, tmp_path_factory):
 def trained(toy_config, scans, tmp_path_factory):
     """The run folder of a toy dest_vdetr."""
     out = tmp_path_factory.mktemp("trained") / "run"
-    main(["train", "--config", str(toy_config("dest_vdetr")), "--data", str(scans), "--out", str(out)])
+    main(
+        [
+            "train",
+            "--config",
+            str(toy_config("dest_vdetr")),
+            "--data",
+            str(scans),
+            "--out",
+            str(out),
+        ]
+    )
     return out

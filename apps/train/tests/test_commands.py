@@ -12,6 +12,7 @@ import yaml
 import detdata
 import detdata.geometry
 from dest3d import Detector
+from dest3d.placing import place
 from dest3d.presets import PRESETS
 
 APP = Path(__file__).parent.parent
@@ -25,7 +26,14 @@ def test_the_main_command_runs_a_trial_and_says_so(toy_config, tmp_path):
     assert "step 1" in done.stderr and "Warning" not in done.stderr
 
     run = tmp_path / "runs" / "dest_vdetr"
-    names = {"model.safetensors", "last.ckpt", "config.yaml", "metrics.json", "report.html", "tensorboard"}
+    names = {
+        "model.safetensors",
+        "last.ckpt",
+        "config.yaml",
+        "metrics.json",
+        "report.html",
+        "tensorboard",
+    }
     assert {path.name for path in run.iterdir()} == names
     assert json.loads((run / "metrics.json").read_text())["seconds"] >= 1
     assert torch.load(run / "last.ckpt", weights_only=True)["dest3d_format"] == 1
@@ -35,7 +43,9 @@ def test_the_main_command_runs_a_trial_and_says_so(toy_config, tmp_path):
 def test_every_preset_trains_saves_reloads_and_predicts(cli, toy_config, scans, tmp_path, name):
     keep_all = "--postprocess.min-points", 0  # untrained boxes may be too small to hold any
     cli("train", "--config", toy_config(name), *keep_all, "--out", tmp_path / "run")
-    cli("predict", tmp_path / "run", scans / "val/room0004.ply", "--out", tmp_path, "--min-score", 0)
+    cli(
+        "predict", tmp_path / "run", scans / "val/room0004.ply", "--out", tmp_path, "--min-score", 0
+    )
     labels = detdata.read_labels(tmp_path / "room0004.json")
     assert len(labels.boxes) > 0
     assert (labels.boxes[:, 6] != 0).any() == name.endswith("sunrgbd")
@@ -54,7 +64,14 @@ def test_eval_repeats_the_training_score(cli, trained, scans):
     assert scored == {key: metrics[key] for key in scored}
     assert list(scored["layers"]) == ["1", "2"]
     text = cli("eval", trained, "--data", scans, "--trials", 2, "--tta")
-    for words in ("mAP@0.25", "3 scenes", "mirror images", "deviation", "recall50", "By decoder layer"):
+    for words in (
+        "mAP@0.25",
+        "3 scenes",
+        "mirror images",
+        "deviation",
+        "recall50",
+        "By decoder layer",
+    ):
         assert words in text
 
 
@@ -128,18 +145,35 @@ def test_dest_goes_on_a_fusion_backbone_by_settings_alone(cli, toy_config, tmp_p
     swaps = "--decoder.kind", "dest", "--head.kind", "groupfree", "--decoder.layer.state-hidden", 8
     cli("train", "--config", toy_config("3detr_m_add"), *swaps, "--out", tmp_path)
     config = yaml.safe_load((tmp_path / "config.yaml").read_text())
-    assert [config[part]["kind"] for part in ("backbone", "head", "decoder")] == ["3detr", "groupfree", "dest"]
+    assert [config[part]["kind"] for part in ("backbone", "head", "decoder")] == [
+        "3detr",
+        "groupfree",
+        "dest",
+    ]
     assert Detector.load(tmp_path).card.settings.decoder.layer.state_hidden == 8
 
 
 def test_one_class_with_no_box_or_200_trains(cli, toy_config, scans, tmp_path):
     for name, count in [("none", 0), ("many", 200), ("one", 1)]:
         shutil.copy(scans / "train/room0000.ply", tmp_path / f"{name}.ply")
-        boxes = [{"label": "peg", "center": [29 + i / 100, -7, 2.5], "size": [0.5, 0.3, 1]} for i in range(count)]
+        boxes = [
+            {"label": "peg", "center": [29 + i / 100, -7, 2.5], "size": [0.5, 0.3, 1]}
+            for i in range(count)
+        ]
         (tmp_path / f"{name}.json").write_text(json.dumps({"boxes": boxes}))
     for preset in ("dest_vdetr", "groupfree_s", "3detr"):
         out = tmp_path / "runs" / preset
-        cli("train", "--config", toy_config(preset), "--data", tmp_path, "--batch-size", 1, "--out", out)
+        cli(
+            "train",
+            "--config",
+            toy_config(preset),
+            "--data",
+            tmp_path,
+            "--batch-size",
+            1,
+            "--out",
+            out,
+        )
         card = Detector.load(out).card
         assert (card.classes, card.settings.rotated) == (("peg",), False)
         assert card.mean_sizes[0] == pytest.approx((0.5, 0.3, 1))
@@ -149,7 +183,7 @@ def test_a_benchmark_scan_is_predicted_where_it_was_trained(cli, toy_config, sam
     folder = samples / "scannet_mmdet3d"
     cli("train", "--config", toy_config("dest_vdetr"), "--data", folder, "--out", tmp_path)
     detector, path = Detector.load(tmp_path), folder / "points/scene0000_00.bin"
-    scene, placement = detector.place(path, "z", "m")
+    scene, placement = place(path, detector.card.settings.inputs)
     np.testing.assert_array_equal(scene.xyz, detdata.open_dataset(folder).train[0].load().xyz)
     # Restored boxes hold the same points of the file as they do of the aligned scene.
     box = placement.restore(scene.boxes)[2]

@@ -62,7 +62,9 @@ def run_case(request, golden, golden_weights, tmp_path, cli, kernel):
 def assert_survivors(case, detector, output, order):
     settings = detector.card.settings.postprocess
     stages = detector.network.proposals(output)[-settings.stages :]
-    pooled = Proposals(*(torch.cat([p[0, order] for p in part]) for part in zip(*stages, strict=True)))
+    pooled = Proposals(
+        *(torch.cat([p[0, order] for p in part]) for part in zip(*stages, strict=True))
+    )
     keep = detheads.survivors(pooled, case["points"], settings)
     assert keep.nonzero()[:, 0].tolist() == case["keep"].tolist()
     scores = detheads.for_every_class(Proposals(*(part[keep] for part in pooled))).scores
@@ -70,7 +72,8 @@ def assert_survivors(case, detector, output, order):
 
 
 @pytest.mark.parametrize(
-    ("name", "preset"), [("groupfree_scannet", "groupfree_s"), ("groupfree_sunrgbd", "groupfree_s_sunrgbd")]
+    ("name", "preset"),
+    [("groupfree_scannet", "groupfree_s"), ("groupfree_sunrgbd", "groupfree_s_sunrgbd")],
 )
 def test_groupfree(run_case, name, preset):
     watched = ["backbone", "backbone.down.0", "backbone.down.3", "decoder.layers.0"]
@@ -108,11 +111,22 @@ def test_groupfree(run_case, name, preset):
             assert_close(term * 7 / (10 * weight), case[f"loss_{key}"])
 
 
-@pytest.mark.parametrize(("name", "preset"), [("3detr_m_scannet", "3detr_m"), ("3detr_sunrgbd", "3detr_sunrgbd")])
+@pytest.mark.parametrize(
+    ("name", "preset"), [("3detr_m_scannet", "3detr_m"), ("3detr_sunrgbd", "3detr_sunrgbd")]
+)
 def test_3detr(run_case, name, preset):
-    watched = ["backbone", "backbone.pre_encoder", "backbone.layers.0", "decoder.fourier", "head.norm"]
+    watched = [
+        "backbone",
+        "backbone.pre_encoder",
+        "backbone.layers.0",
+        "decoder.fourier",
+        "head.norm",
+    ]
     case, detector, seen, output, targets, loss = run_case(name, preset, watched)
-    assert pcbackbones.farthest_point_sample(case["points"][None], 2048)[0].tolist() == case["pre_inds"].tolist()
+    assert (
+        pcbackbones.farthest_point_sample(case["points"][None], 2048)[0].tolist()
+        == case["pre_inds"].tolist()
+    )
     assert_close(seen["backbone.pre_encoder"][0, ::32], case["pre_features"])
     assert_close(seen["backbone.layers.0"][0, ::32], case["enc0_features"])
     assert_close(seen["backbone"].features[0, ::32], case["enc_features"])

@@ -48,7 +48,10 @@ def test_backbone(network, case, kernel, monkeypatch):
         monkeypatch.setattr("pcbackbones.ops.convolution.gpu.FORWARD_BLOCKS", blocks)
     clouds = case["backbone_points"].split(case["backbone_count"].tolist())
     features, voxels = network.backbone.voxel_features(clouds)
-    assert torch.column_stack([voxels.scenes, voxels.cells]).tolist() == case["backbone_voxels"].tolist()
+    assert (
+        torch.column_stack([voxels.scenes, voxels.cells]).tolist()
+        == case["backbone_voxels"].tolist()
+    )
     assert_close(features[:, ::8], case["backbone_features"])
 
 
@@ -91,7 +94,18 @@ def test_proposals_layers_and_losses(network, case, kernel, monkeypatch):
     assert rest.tolist() == case["match"].tolist()
 
     loss = network.loss(output, targets)
-    terms = loss.classes, loss.center, loss.size, loss.giou, loss.heading_class, loss.heading_residual
-    found = {"loss_terms": torch.stack(terms, 1), "loss_point": loss.points, "loss_total": loss.total}
+    terms = (
+        loss.classes,
+        loss.center,
+        loss.size,
+        loss.giou,
+        loss.heading_class,
+        loss.heading_residual,
+    )
+    found = {
+        "loss_terms": torch.stack(terms, 1),
+        "loss_point": loss.points,
+        "loss_total": loss.total,
+    }
     for name, value in found.items():
         torch.testing.assert_close(value, case[name].float(), rtol=1e-4, atol=0)

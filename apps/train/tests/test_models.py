@@ -6,7 +6,7 @@ import torch
 import detdata
 from dest3d.commands.presets import parameter_count
 from dest3d.detector import Detector
-from dest3d.inputs import evaluation_cloud
+from dest3d.inputs import evaluation_sample, to_cloud
 from dest3d.presets import PRESETS
 from dest3d.settings import flatten
 from dest3d.training.batches import Batches
@@ -40,7 +40,9 @@ def test_presets_shows_the_published_sizes(cli):
         assert f" {count:,} " in shown[name]
 
 
-@pytest.mark.parametrize(("name", "published"), [("dest_groupfree_s", 19.57), ("dest_groupfree_l", 39.80)])
+@pytest.mark.parametrize(
+    ("name", "published"), [("dest_groupfree_s", 19.57), ("dest_groupfree_l", 39.80)]
+)
 def test_dest_on_groupfree_lacks_only_what_its_last_layer_never_uses(name, published):
     unused = 288 * 288 + 288 + 8  # the scene's output projection, its norm, and the skip
     assert round((parameter_count(PRESETS[name].settings) + unused) / 2**20, 2) == published
@@ -88,7 +90,8 @@ def test_a_scene_does_not_depend_on_its_batch(toy, name):
     with torch.no_grad():
         for _ in range(30):  # fresh BatchNorm statistics would leave all points nearly tied
             network(batch.clouds)
-        clouds = [evaluation_cloud(e.load(), detector.card.settings.inputs, 0) for e in data.val]
+        inputs = detector.card.settings.inputs
+        clouds = [to_cloud(evaluation_sample(e.load(), inputs, 0), inputs) for e in data.val]
         together, alone = (network.eval()(part).layers[-1] for part in (clouds, clouds[1:2]))
     torch.testing.assert_close(together.boxes[1:2], alone.boxes, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(together.class_logits[1:2], alone.class_logits, atol=1e-4, rtol=1e-4)
@@ -140,9 +143,13 @@ def test_every_ablation_trains_and_changes_the_result(toy):
         assert_trains(settings)
         detector, _, batch = build(settings)
         state = detector.network.state_dict()
-        detector.network.load_state_dict({k: shared.setdefault((k, v.shape), v) for k, v in state.items()})
+        detector.network.load_state_dict(
+            {k: shared.setdefault((k, v.shape), v) for k, v in state.items()}
+        )
         result = detector.network.eval()(batch.clouds).layers[-1].class_logits[:, :12]
-        assert [other for other in results if torch.allclose(result, results[other], atol=1e-6)] == [], name
+        assert [
+            other for other in results if torch.allclose(result, results[other], atol=1e-6)
+        ] == [], name
         results[name] = result
 
 
@@ -153,7 +160,8 @@ def test_test_time_augmentation_undoes_its_mirrors(toy):
     plain, pooled = (detector.examine(scene, tta=tta).result for tta in (False, True))
     assert len(pooled.boxes) > len(plain.boxes)
 
-    # All four views of the mirrored scene are views of the scene, so the result is its mirror image.
+    # All four views of the mirrored scene are views of the scene, so the result is its mirror
+    # image.
     other = detector.examine(mirrored, tta=True).result
     a, b = (p.boxes[p.objectness.argsort()] for p in (pooled, other))
     torch.testing.assert_close(a[:, :6], b[:, :6] * torch.tensor([-1, 1, 1, 1, 1, 1]))
@@ -200,4 +208,4 @@ def test_no_two_presets_are_the_same():
 def test_a_model_that_needs_colour_says_so(toy):
     detector = build(toy("dest_vdetr"))[0]
     with pytest.raises(detdata.DataError, match=r"no colour.*--inputs\.color False"):
-        detector.predict(torch.rand(500, 3).numpy() * 3)
+        detector.predict(detdata.generate_room(0).xyz)

@@ -13,7 +13,9 @@ from dest3d.transfer import init_backbone_from, init_from
 
 
 def model(settings, *classes):
-    return Detector(ModelCard(settings=settings.model, classes=classes, mean_sizes=((1, 1, 1),) * len(classes)))
+    return Detector(
+        ModelCard(settings=settings.model, classes=classes, mean_sizes=((1, 1, 1),) * len(classes))
+    )
 
 
 def fresh_entries(target, source, prefix=""):
@@ -39,17 +41,24 @@ def test_other_classes_reset_only_the_class_layers(toy, tmp_path, classes):
     report = init_from(target, tmp_path / "source")
     layers = {name.rpartition(".")[0] for name in fresh_entries(target.network, source)}
     assert layers == {"head.point_classes.8", "head.mlps.1.classes.8", "head.mlps.2.classes.8"}
-    assert report[1] == "Starting fresh: head.point_classes.8, head.mlps.1.classes.8, head.mlps.2.classes.8."
+    assert (
+        report[1]
+        == "Starting fresh: head.point_classes.8, head.mlps.1.classes.8, head.mlps.2.classes.8."
+    )
 
 
 def test_dest_starts_from_its_baseline(cli, toy, toy_config, tmp_path, capsys):
     source, target = saved(model(toy("vdetr"), "a"), tmp_path), model(toy("dest_vdetr"), "a")
     assert init_from(target, tmp_path / "source")[1] == "Starting fresh: decoder, scene_objectness."
-    assert not any(name.startswith(("backbone", "head")) for name in fresh_entries(target.network, source))
+    assert not any(
+        name.startswith(("backbone", "head")) for name in fresh_entries(target.network, source)
+    )
 
     frozen = "--optimizer.rate", 1e-6, "--optimizer.weight-decay", 0, "--out", tmp_path / "run"
     cli("train", "--config", toy_config("dest_vdetr"), "--init", tmp_path / "source", *frozen)
-    stems = (d.network.backbone.stem.conv.weight.cpu() for d in (Detector.load(tmp_path / "run"), source))
+    stems = (
+        d.network.backbone.stem.conv.weight.cpu() for d in (Detector.load(tmp_path / "run"), source)
+    )
     torch.testing.assert_close(*stems, atol=1e-4, rtol=0)
 
 
@@ -76,7 +85,9 @@ def test_import_runs_no_code(refusal, tmp_path):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     torch.save({"model": {}, "args": argparse.Namespace(x=Trap())}, tmp_path / "bad.pth")
-    assert "would have to run code" in refusal("import", tmp_path / "bad.pth", "--preset", "vdetr", "--out", tmp_path / "m")
+    assert "would have to run code" in refusal(
+        "import", tmp_path / "bad.pth", "--preset", "vdetr", "--out", tmp_path / "m"
+    )
     assert not (tmp_path / "ran").exists()
 
 
@@ -91,5 +102,7 @@ def test_import_accounts_for_every_key(refusal, golden_weights, tmp_path):
         (weights, "dest_vdetr", "No checkpoint of 'dest_vdetr' is published"),
     ]:
         torch.save({"model": content}, tmp_path / "c.pth")
-        assert words in refusal("import", tmp_path / "c.pth", "--preset", preset, "--out", tmp_path / "m")
+        assert words in refusal(
+            "import", tmp_path / "c.pth", "--preset", preset, "--out", tmp_path / "m"
+        )
     assert not (tmp_path / "m").exists()

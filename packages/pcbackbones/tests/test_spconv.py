@@ -12,7 +12,9 @@ pytest.importorskip("spconv", reason="nox -s spconv installs it")
 def test_the_backbone_gives_the_same_features_and_gradients(assert_near):
     torch.manual_seed(0)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    settings = pcb.SparseResNetSettings(voxel=0.05, widths=(16, 32), blocks=(2, 1), width=16, points=99)
+    settings = pcb.SparseResNetSettings(
+        voxel=0.05, widths=(16, 32), blocks=(2, 1), width=16, points=99
+    )
     backbone = pcb.SparseResNet(3, settings).to(device)
     clouds = [torch.rand(n, 6, device=device) * 2 - 1 for n in (3000, 500)]
 

@@ -10,7 +10,11 @@ COMMANDS = {
     "train": "train a detector",
     "eval": "score a model on labelled scans",
     "predict": "find the objects in scans",
+    "check": "say what a scan or data set holds, and what looks wrong",
+    "view": "show a scan and its boxes as an HTML page",
+    "prepare": "make a raw benchmark release ready",
     "import": "turn a published checkpoint into a model file",
+    "study": "run a grid of settings and seeds, and make one table",
     "presets": "list the models and recipes",
 }
 

@@ -7,7 +7,9 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
-results = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)
+results = Console(
+    markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200
+)
 messages = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 

@@ -36,6 +36,8 @@ class Evaluation:
     mAP50: float
     protocol: str
     classes: dict[str, ClassScore]
+    precision: dict[str, list[float]]
+    """By class, at IoU 0.25 and recalls of 0, 0.05 and so on."""
     layers: dict[int, MeanScore]
     """By decoder layer, each on its own. 0 is the stage before the decoder."""
     candidate_recall: float
@@ -48,11 +50,9 @@ class Evaluation:
     """The data's classes that the model does not know. Their boxes are ignored."""
 
     def plain(self) -> dict[str, Any]:
-        tables = {"classes": self.classes, "layers": self.layers}
-        rows = {
-            name: {k: row._asdict() for k, row in table.items()} for name, table in tables.items()
-        }  # type: ignore[attr-defined]
-        return asdict(self) | rows
+        classes = {name: row._asdict() for name, row in self.classes.items()}
+        layers = {layer: row._asdict() for layer, row in self.layers.items()}
+        return asdict(self) | {"classes": classes, "layers": layers}
 
 
 class _Judged(NamedTuple):
@@ -93,6 +93,7 @@ def evaluate(
     shards = [own] * processes
     if shared:
         distributed.all_gather_object(shards, own)
+        distributed.barrier()  # a process that exits in the midst of an exchange aborts
     judged = [shards[index % processes][index // processes] for index in range(len(entries))]
 
     classes, first = (
@@ -103,7 +104,7 @@ def evaluate(
     def mean(scenes: Sequence[SceneHits]) -> MeanScore:
         return MeanScore(*detheads.average_precision(scenes, len(classes)).mean.tolist())
 
-    ap, recall, truths = result = detheads.average_precision(
+    ap, recall, truths, precision = result = detheads.average_precision(
         [j.result for j in judged], len(classes)
     )
     mAP25, mAP50 = result.mean.tolist()
@@ -115,6 +116,7 @@ def evaluate(
             classes[c]: ClassScore(int(truths[c]), *ap[:, c].tolist(), *recall[:, c].tolist())
             for c in np.flatnonzero(truths)
         },
+        precision={classes[c]: precision[0, c].round(4).tolist() for c in np.flatnonzero(truths)},
         layers=dict(enumerate(map(mean, zip(*(j.stages for j in judged), strict=True)), first)),
         candidate_recall=sum(j.with_candidate for j in judged) / max(1, int(truths.sum())),
         scenes={e.name: mean([j.result]).mAP25 for e, j in zip(entries, judged, strict=True)},
@@ -127,15 +129,15 @@ def _judge(detector: Detector, entry: Entry, seed: int, tta: bool) -> _Judged:
     scene = entry.load()
     known = class_indices(scene.names, detector.classes)
     boxes, labels = torch.from_numpy(scene.boxes[known >= 0]), torch.from_numpy(known[known >= 0])
-    result, stages, candidates, points = detector.examine(scene, seed, tta)
+    result, stages, candidates = detector.examine(scene, seed, tta, by_stage=True)
 
     def hits(proposals: Proposals) -> SceneHits:
         return detheads.judge_scene(detheads.for_every_class(proposals), boxes, labels)
 
     return _Judged(
         hits(result),
-        [hits(detector.postprocess(stage, points)) for stage in stages],
-        int(detheads.points_in_boxes(candidates.cpu(), boxes).any(1).sum()),
+        list(map(hits, stages)),
+        int(detheads.points_in_boxes(candidates, boxes).any(1).sum()),
         {name for name, index in zip(scene.names, known, strict=True) if index < 0},
     )
 

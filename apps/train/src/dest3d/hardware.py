@@ -1,5 +1,7 @@
 """Where a command runs. None of this is saved with a model."""
 
+import logging
+import warnings
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,3 +36,12 @@ class Hardware(Device):
     def __post_init__(self) -> None:
         if min(self.devices, self.nodes) < 1 or (self.workers or 0) < 0:
             raise ValueError("devices and nodes must be at least 1, and workers at least 0")
+
+
+def quiet_lightning() -> None:
+    """Its notices and advice are for those who write a training loop, not for those who run one."""
+    import lightning  # noqa: F401  (importing it sets its loggers' levels)
+
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module="lightning")

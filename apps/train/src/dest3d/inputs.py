@@ -6,6 +6,10 @@ from torch import Tensor
 
 from dest3d.settings import InputSettings
 from detdata import DataError, Scene, sample_points
+from detdata.orientation import surface_directions
+
+MAX_POINTS = 600_000
+"""Of one room, where a model takes all points. It bounds the memory for very dense scans."""
 
 _SCANNET_MEAN = np.array([109.8, 97.2, 83.8], np.float32)
 
@@ -23,13 +27,17 @@ def to_cloud(scene: Scene, settings: InputSettings) -> Tensor:
         columns.append((scene.rgb * 255 - _SCANNET_MEAN) / 256 if scannet else scene.rgb - 0.5)
     if settings.shape:
         height = scene.xyz[:, 2:] - np.percentile(scene.xyz[:, 2], 0.99)
-        columns += [height, np.ones_like(height)]
+        columns += [
+            height,
+            np.ones_like(height),
+            surface_directions(scene.xyz) * float(__import__("os").environ.get("SD", 1)),
+        ]
     return torch.from_numpy(np.concatenate(columns, 1, dtype=np.float32))
 
 
-def evaluation_cloud(scene: Scene, settings: InputSettings, seed: int) -> Tensor:
+def evaluation_sample(scene: Scene, settings: InputSettings, seed: int) -> Scene:
     """The draw depends on the scene and the seed alone: not on its name, batch or process."""
-    if settings.eval_points is not None:
-        rng = np.random.default_rng([seed, len(scene.xyz)])
-        scene = sample_points(scene, settings.eval_points, rng)
-    return to_cloud(scene, settings)
+    count = settings.eval_points or min(len(scene.xyz), MAX_POINTS)
+    if settings.eval_points is None and count == len(scene.xyz):
+        return scene
+    return sample_points(scene, count, np.random.default_rng([seed, len(scene.xyz)]))

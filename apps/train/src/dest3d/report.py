@@ -7,7 +7,8 @@ from dest3d.detector import Detector
 from dest3d.evaluation import Evaluation
 from dest3d.tables import Table, headline, remarks, score_tables
 from dest3d.training.history import History
-from detdata import Entry, Labels, Placement, line_chart, page, scan_view
+from detdata import Entry, Labels, Line, Placement, line_chart, page, scan_view
+from detheads.scoring import RECALLS
 
 
 def report(
@@ -22,17 +23,19 @@ def report(
     parts = [f"<h2>{headline(result)}</h2>"]
     parts += [f"<p>{escape(line)}</p>" for line in [*remarks(result), *notes]]
 
-    steps, checks = (
-        [float(s) for s in history.loss_steps],
-        [float(v.step) for v in history.validations],
-    )
+    checks = [validation.step for validation in history.validations]
     scores = {
-        "mAP@0.25": (checks, [v.mAP25 for v in history.validations]),
-        "mAP@0.5": (checks, [v.mAP50 for v in history.validations]),
+        "mAP@0.25": Line(checks, [v.mAP25 for v in history.validations]),
+        "mAP@0.5": Line(checks, [v.mAP50 for v in history.validations]),
     }
-    parts.append("<h2>Training</h2>")
-    parts.append(line_chart("step", "loss", {k: (steps, v) for k, v in history.losses.items()}))
-    parts.append(line_chart("step", "validation", scores))
+    losses = {name: Line(history.loss_steps, values) for name, values in history.losses.items()}
+    curves = {name: Line(RECALLS.tolist(), values) for name, values in result.precision.items()}
+    parts += [
+        "<h2>Curves</h2>",
+        line_chart("step", "loss", losses),
+        line_chart("step", "validation", scores),
+    ]
+    parts.append(line_chart("recall", "precision at IoU 0.25", curves))
     parts += map(_table, score_tables(result))
 
     ranked = sorted(

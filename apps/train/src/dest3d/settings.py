@@ -31,17 +31,24 @@ class InputSettings:
     xyz: bool = False
     """Give the position as a feature too, before the colour."""
     shape: bool = False
-    """Give each point's height above the floor, and a constant 1 that shows a voxel is there."""
+    """Give each point's height, a constant 1, and the direction of the surface around it."""
     frame: Frame = "room"
     """room: scans are centred, with the floor at z = 0. camera: they stay as given."""
+    tile: float | None = None
+    """Metres. Much larger scans are cut into pieces of this side. None: by the training rooms."""
+    align: bool | None = None
+    """Line a scan's walls up with the axes before predicting. None: if boxes are upright and the
+    training scans are lined up."""
 
     def __post_init__(self) -> None:
         if self.points < 1 or (self.eval_points is not None and self.eval_points < 1):
             raise ValueError("points and eval_points must be positive")
+        if self.tile is not None and not self.tile > 0:
+            raise ValueError("tile must be positive")
 
     @property
     def features(self) -> int:
-        return 3 * self.xyz + 3 * bool(self.color) + 2 * self.shape
+        return 3 * self.xyz + 3 * bool(self.color) + 6 * self.shape
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +116,10 @@ class Settings(ModelSettings):
     validate_every: int = 10
     """Epochs. A run without epochs validates after each quarter of its time."""
     precision: Literal["float32", "bf16"] = "float32"
+    checkpointing: bool | None = None
+    """Compute activations again in the backward pass, to save memory. None: if need be."""
+    accumulate: int | None = None
+    """Take each device's batch in this many parts. BatchNorm then sees less. None: if need be."""
     sync_batchnorm: bool = True
     """Whether BatchNorm pools its statistics over GPUs."""
     optimizer: OptimizerSettings = OptimizerSettings()
@@ -122,6 +133,8 @@ class Settings(ModelSettings):
             raise ValueError("a run needs epochs or max_time")
         if min(1 if self.epochs is None else self.epochs, self.batch_size, self.validate_every) < 1:
             raise ValueError("epochs, batch_size and validate_every must be at least 1")
+        if self.accumulate is not None and self.accumulate < 1:
+            raise ValueError("accumulate must be at least 1")
         if not 0 < self.data_fraction <= 1 or self.seed < 0 or self.seconds == 0:
             raise ValueError(
                 "data_fraction must be in (0, 1], max_time above 0 and seed at least 0"

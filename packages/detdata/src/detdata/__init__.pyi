@@ -1,10 +1,13 @@
 from .augmentation import augment as augment
 from .augmentation import sample_points as sample_points
+from .checks import check_dataset as check_dataset
+from .checks import check_scan as check_scan
 from .files import DataError as DataError
 from .frames import Placement as Placement
 from .labels import read_labels as read_labels
 from .labels.own import write_labels as write_labels
 from .layouts import open_dataset as open_dataset
+from .raw import Preparation as Preparation
 from .records import Dataset as Dataset
 from .records import Entry as Entry
 from .records import Labels as Labels
@@ -17,7 +20,9 @@ from .scans import read_scan as read_scan
 from .scans.columns import scan_from_array as scan_from_array
 from .scans.ply import write_ply as write_ply
 from .settings import AugmentSettings as AugmentSettings
+from .settings import FileSettings as FileSettings
 from .settings import RoomSettings as RoomSettings
+from .view import Line as Line
 from .view import line_chart as line_chart
 from .view import page as page
 from .view import scan_view as scan_view

@@ -30,7 +30,8 @@ def augment(
         mirror[0], yaws = -1, np.pi - yaws
     if "y" in settings.flips and rng.random() < 0.5:
         mirror[1], yaws = -1, -yaws
-    turn = np.radians(rng.uniform(-settings.turn, settings.turn))
+    most = settings.turn if settings.turn_rotated is None or not rotated else settings.turn_rotated
+    turn = np.radians(rng.uniform(-most, most))
     shift, scale = rng.uniform(-settings.shift, settings.shift, 3), rng.uniform(*settings.scale)
 
     matrix = (turn_matrix(turn) * mirror * scale).T.astype(np.float32)

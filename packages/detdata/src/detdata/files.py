@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,12 +13,16 @@ class DataError(ValueError):
 
 
 @contextmanager
-def reading(path: Path, kind: str) -> Iterator[None]:
+def reading(path: Path, kind: str, may_be_empty: bool = False) -> Iterator[None]:
     """Turn whatever a parser raises on a bad file into a `DataError` that names the file."""
     try:
-        if path.stat().st_size == 0:
+        if path.stat().st_size == 0 and not may_be_empty:
             raise DataError(f"{path} is empty. Save or copy it again")
-        yield
+        with warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", "loadtxt: input contained no data"
+            )  # an error follows
+            yield
     except DataError:
         raise
     except OSError as error:
@@ -25,6 +30,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         raise DataError(f"{path} cannot be read ({reason}). Check the path and the file") from error
     except Exception as error:
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        reason = f"it lacks {reason}" if isinstance(error, KeyError) else reason
         raise DataError(
             f"{path} is not a whole, valid {kind} ({reason}). Save or copy it again"
         ) from error

@@ -1,4 +1,5 @@
-"""Between a file's frame and a network's. All of it is float64, so surveys keep their millimetres."""
+"""Between a file's frame and a network's. All of it is float64, so surveys keep their
+millimetres."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -46,28 +47,33 @@ class Placement:
         if frame == "camera":
             return self
         # Percentiles, because one stray point must not move the room.
-        low, high = np.percentile(self._move(thinned(xyz)), [0.5, 99.5], axis=0)
+        low, high = np.percentile(self.move(thinned(xyz)), [0.5, 99.5], axis=0)
         return replace(self, shift=self.shift - [*(low + high)[:2] / 2, low[2]])
 
     def points(self, xyz: Floats) -> Floats:
         """(N, 3) of the file -> float32."""
         placed = np.empty(xyz.shape, np.float32)
         for start in range(0, len(xyz), _CHUNK):
-            placed[start : start + _CHUNK] = self._move(xyz[start : start + _CHUNK])
+            placed[start : start + _CHUNK] = self.move(xyz[start : start + _CHUNK])
         return placed
 
     def boxes(self, boxes: Floats) -> Floats:
         """(n, 7) of the file -> float64."""
         sizes = boxes[:, 3:6] @ np.abs(self._axes).T
-        return np.column_stack([self._move(boxes[:, :3]), sizes, wrap(boxes[:, 6] + self.yaw)])
+        return np.column_stack([self.move(boxes[:, :3]), sizes, boxes[:, 6] + self.yaw])
 
     def restore(self, boxes: Floats) -> Floats:
         """Undo `boxes`."""
-        boxes, back = boxes.astype(np.float64), self._axes / METRES[self.units] ** 2
-        centres = (boxes[:, :3] - self.shift) @ turn_matrix(self.yaw) @ back
-        return np.column_stack(
-            [centres, boxes[:, 3:6] @ np.abs(back), wrap(boxes[:, 6] - self.yaw)]
-        )
+        boxes = boxes.astype(np.float64)
+        sizes = boxes[:, 3:6] @ np.abs(self._axes) / METRES[self.units] ** 2
+        return np.column_stack([self.move_back(boxes[:, :3]), sizes, wrap(boxes[:, 6] - self.yaw)])
+
+    def move(self, xyz: Floats) -> Floats:
+        """(N, 3) of the file -> float64."""
+        return xyz @ (turn_matrix(self.yaw) @ self._axes).T + self.shift
+
+    def move_back(self, xyz: Floats) -> Floats:
+        return (xyz - self.shift) @ turn_matrix(self.yaw) @ self._axes / METRES[self.units] ** 2
 
     def scene(self, name: str, scan: Scan, labels: Labels | None = None) -> Scene:
         labels = labels or Labels(np.empty((0, 7)), ())
@@ -77,9 +83,6 @@ class Placement:
     @property
     def _axes(self) -> Floats:
         return np.array(_UPRIGHT[self.up]) * METRES[self.units]
-
-    def _move(self, xyz: Floats) -> Floats:
-        return xyz @ (turn_matrix(self.yaw) @ self._axes).T + self.shift
 
 
 def thinned(xyz: Floats, count: int = _SAMPLE) -> Floats:

@@ -40,6 +40,8 @@ class Labels:
     units: Units | None = None
     up: Up | None = None
     """This and `units` are None where the file does not say."""
+    z_is_centre: bool = True
+    """False where the format leaves open whether z is a box's centre or its bottom."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ class Scene:
     """The class of each box."""
     owners: NDArray[np.integer[Any]] | None = None
     """(N,): the box that each point is part of, or -1, where the data says."""
+    is_room: bool = False
+    """Whether it is known to be one room, as a benchmark's scenes are. If so, it is never cut
+    up."""
 
     def with_points(self, rows: NDArray[np.integer[Any]]) -> Self:
         rgb, owners = (a if a is None else a.take(rows, 0) for a in (self.rgb, self.owners))
@@ -91,6 +96,7 @@ class Dataset:
     frame: Frame = "room"
     benchmark: str | None = None
     """scannet or sunrgbd, if it is one of them."""
+    label_version: str | None = None
     notes: tuple[str, ...] = ()
     """What a user should be told about it."""
 

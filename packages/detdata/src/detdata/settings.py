@@ -10,6 +10,22 @@ Frame = Literal["room", "camera"]
 
 
 @dataclass(frozen=True, kw_only=True)
+class FileSettings:
+    """What files leave unsaid."""
+
+    up: Up | None = None
+    """The scans' vertical axis. By default what their label files say, or else z."""
+    units: Units | None = None
+    """The scans' unit of length. By default what their label files say, or else metres."""
+    box_z: Literal["center", "bottom"] | None = None
+    """What z is in MMDetection3D's text labels. By default, what fits the points."""
+    label_version: Literal["v1", "v2"] | None = None
+    """SUN RGB-D's. By default v1 if it is there, but v2 in MMDetection3D's layout."""
+    clockwise: bool | None = None
+    """Whether an old SUN RGB-D index of MMDetection3D has clockwise yaw."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class AugmentSettings:
     """The defaults are V-DETR's."""
 
@@ -23,6 +39,8 @@ class AugmentSettings:
     """Each of these axes is mirrored half of the time."""
     turn: float = 5.0
     """The largest turn about z, in degrees."""
+    turn_rotated: float | None = None
+    """Takes the place of turn if boxes turn too, since then no turn spoils them."""
     shift: float = 0.4
     """The largest shift along each axis, in metres."""
     scale: tuple[float, float] = (0.6, 1.4)

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 
 
 class MLP(nn.Sequential):
-    """Steps of Linear, BatchNorm over all rows, ReLU and dropout; then a Linear, given `outputs`."""
+    """Steps of Linear, BatchNorm over all rows, ReLU and dropout; then a Linear, given
+    `outputs`."""
 
     def __init__(
         self,

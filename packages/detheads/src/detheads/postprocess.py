@@ -19,7 +19,8 @@ def nms(
     measure: Literal["iou", "footprint_iou", "covered"] = "iou",
     valid: Tensor | None = None,
 ) -> Tensor:
-    """Greedy non-maximum suppression, on the axis-aligned hulls of boxes, as the benchmarks have it.
+    """Greedy non-maximum suppression, on the axis-aligned hulls of boxes, as the benchmarks
+    have it.
 
     Args:
         boxes: (..., K, 7).
@@ -87,6 +88,7 @@ def for_every_class(proposals: Proposals) -> Detections:
 
 
 def for_best_class(proposals: Proposals) -> Detections:
-    """The form for people: each box once, with its likeliest class and its objectness, best first."""
+    """The form for people: each box once, with its likeliest class and its objectness, best
+    first."""
     scores, order = proposals.objectness.sort(descending=True, stable=True)
     return Detections(proposals.boxes[order], proposals.probabilities[order].argmax(-1), scores)

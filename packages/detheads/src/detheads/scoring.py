@@ -12,6 +12,7 @@ from detheads.boxes import paired_iou
 from detheads.records import Detections
 
 THRESHOLDS = (0.25, 0.5)
+RECALLS = np.linspace(0, 1, 21)
 
 
 class SceneHits(NamedTuple):
@@ -31,6 +32,8 @@ class AveragePrecision(NamedTuple):
     recall: NDArray[np.float64]
     truths: NDArray[np.int64]
     """(classes,): the number of true boxes."""
+    precision: NDArray[np.float64]
+    """(thresholds, classes, 21): the best precision at recalls of 0, 0.05 and so on, for plots."""
 
     @property
     def mean(self) -> NDArray[np.float64]:
@@ -71,6 +74,7 @@ def average_precision(scenes: Sequence[SceneHits], classes: int) -> AveragePreci
     )
     truths = np.bincount(true_labels, minlength=classes)
     ap, recall = np.full((2, len(hits), classes), np.nan)
+    curves = np.zeros((*ap.shape, len(RECALLS)))
     for label in np.flatnonzero(truths):
         own = np.flatnonzero(labels == label)
         ranked = hits[:, own[np.argsort(-scores[own], kind="stable")]]
@@ -78,4 +82,6 @@ def average_precision(scenes: Sequence[SceneHits], classes: int) -> AveragePreci
         envelope = np.maximum.accumulate(precision[:, ::-1], 1)[:, ::-1]
         ap[:, label] = (envelope * ranked).sum(1) / truths[label]
         recall[:, label] = ranked.sum(1) / truths[label]
-    return AveragePrecision(ap, recall, truths)
+        for curve, found, best in zip(curves[:, label], ranked.cumsum(1), envelope, strict=True):
+            curve[:] = np.append(best, 0)[np.searchsorted(found, RECALLS * truths[label] - 1e-9)]
+    return AveragePrecision(ap, recall, truths, curves)

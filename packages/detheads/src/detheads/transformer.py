@@ -92,7 +92,8 @@ class TransformerLayer(nn.Module):
             value = key if self.like_groupfree else scene
             return self.cross_attention.attend(x + of_states, key, value, points, boxes)
 
-        for branch, norm in zip((among_queries, to_scene, self.ffn), self.norms, strict=True):
+        branches: list[Callable[[Tensor], Tensor]] = [among_queries, to_scene, self.ffn]
+        for branch, norm in zip(branches, self.norms, strict=True):
             if self.like_groupfree:
                 states = norm(states + self.dropout(branch(states)))
             else:

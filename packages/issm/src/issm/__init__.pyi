@@ -3,6 +3,7 @@ from .decoder import ISSMDecoder as ISSMDecoder
 from .gffn import GFFN as GFFN
 from .ibs import IBS as IBS
 from .layer import ISSMDecoderLayer as ISSMDecoderLayer
+from .mamba import use_mamba_ssm as use_mamba_ssm
 from .ops.dispatch import use_kernel as use_kernel
 from .ops.lookup import vertex_lookup as vertex_lookup
 from .ops.scan import scan as scan
@@ -11,5 +12,4 @@ from .settings import DecoderSettings as DecoderSettings
 from .settings import LayerSettings as LayerSettings
 from .tables import VertexBias as VertexBias
 from .tables import VertexTable as VertexTable
-from .mamba import use_mamba_ssm as use_mamba_ssm
 from .updaters import SceneUpdater as SceneUpdater

@@ -38,7 +38,8 @@ class DepthwiseConv(nn.Conv1d):
     def forward(self, input: Tensor) -> Tensor:
         # As an image one pixel high, the features keep their layout and get the fast kernels.
         image, size = input.contiguous()[:, None].permute(0, 3, 1, 2), self.kernel_size[0]
-        out = F.conv2d(image, self.weight[:, :, None], self.bias, 1, (0, size // 2), 1, self.groups)
+        kernel = self.weight.squeeze(1)[:, None, None]  # its gradient gets the strides DDP expects
+        out = F.conv2d(image, kernel, self.bias, 1, (0, size // 2), 1, self.groups)
         return out.permute(0, 2, 3, 1).squeeze(1)[:, : input.shape[1]]
 
 

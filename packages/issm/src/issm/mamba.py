@@ -44,7 +44,8 @@ def mamba2_scan(
 def selective_scan(x: Tensor, dt: Tensor, A: Tensor, B: Tensor, C: Tensor) -> Tensor:
     """The first Mamba's scan, from a zero state.
 
-    `x`, `dt` and the result are (batch, M, channels), `A` is (channels, N), `B` and `C` (batch, M, N).
+    `x`, `dt` and the result are (batch, M, channels), `A` is (channels, N), `B` and `C` (batch,
+    M, N).
     """
     if _theirs is not None:
         return _theirs[0](x.mT, dt.to(x.dtype).mT, A, B.mT, C.mT).mT

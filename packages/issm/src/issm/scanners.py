@@ -31,7 +31,8 @@ def initial_dt_bias(count: int, low: float = 1e-4, high: float = 0.1) -> Tensor:
 
 
 class Scanner(nn.Module):
-    """What all scans share. A scanner's own parameters, not its children's, take no weight decay."""
+    """What all scans share. A scanner's own parameters, not its children's, take no weight
+    decay."""
 
     bc_width: int
     """Channels of the input that follow x, and set B and C."""
@@ -111,8 +112,9 @@ class Mamba2Scanner(Scanner):
         self, x: Tensor, bc: Tensor, tau: Tensor, h0: Tensor, geometry: Geometry
     ) -> tuple[Tensor, Tensor]:
         dt, A = F.softplus(tau + self.dt_bias), -self.A_log.exp()
-        y, h = mamba2_scan(x[0], dt, A, *bc[0].chunk(2, -1), h0)
+        B, C = bc.chunk(2, -1)
+        y, h = mamba2_scan(x[0], dt, A, B[0], C[0], h0)
         if len(x) == 1:
             return y, h
-        y_back, h_back = mamba2_scan(x[1].flip(1), dt.flip(1), A, *bc[1].flip(1).chunk(2, -1), h0)
+        y_back, h_back = mamba2_scan(x[1].flip(1), dt.flip(1), A, B[1].flip(1), C[1].flip(1), h0)
         return (y + y_back.flip(1)) / 2, (h + h_back) / 2

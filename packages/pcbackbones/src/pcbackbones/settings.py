@@ -17,6 +17,8 @@ class SparseResNetSettings:
     """Channels of the output."""
     points: int = 4096
     """Scene points sampled from the output."""
+    shortcut: bool = False
+    """Add a projection of the input features' local mean to the output. V-DETR does not."""
 
     def __post_init__(self) -> None:
         if not self.widths or len(self.widths) != len(self.blocks):

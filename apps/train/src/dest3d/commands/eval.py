@@ -2,25 +2,32 @@
 
 import json
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tyro.conf import Positional
 
 from dest3d.commands import parse
 from dest3d.errors import UsageError
-from dest3d.hardware import Device
-from detdata.settings import Units, Up
+from dest3d.hardware import Device, quiet_lightning
+from dest3d.settings import ModelSettings
+from dest3d.training.folder import RunFolder
+from dest3d.training.job import read_config
+from detdata.settings import FileSettings
+
+if TYPE_CHECKING:
+    from detdata import Dataset
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Device):
+class Options(FileSettings, Device):
     """Score a model on a data set's validation scans."""
 
     model: Positional[Path]
     """A model file or a run folder."""
-    data: Path
-    """Labelled scans, ScanNet or SUN RGB-D."""
+    data: Path | None = None
+    """Labelled scans, ScanNet or SUN RGB-D. For a run folder, by default the run's own data."""
     trials: int = 1
     """Repeat with this many draws of the points, and give the best, the mean and the spread."""
     seed: int = 0
@@ -28,14 +35,12 @@ class Options(Device):
     tta: bool = False
     """Pool the boxes of each scan's four mirror images."""
     json: bool = False
-    up: Up | None = None
-    """The scans' vertical axis, where their label files do not say. Otherwise z."""
-    units: Units | None = None
-    """The scans' unit of length, likewise. Otherwise metres."""
+    devices: int = 1
+    """GPUs, or processes on a CPU, that share the scans."""
 
     def __post_init__(self) -> None:
-        if self.trials < 1 or self.seed < 0:
-            raise ValueError("trials must be at least 1, and seed at least 0")
+        if min(self.trials, self.devices) < 1 or self.seed < 0:
+            raise ValueError("trials and devices must be at least 1, and seed at least 0")
 
 
 def main(arguments: list[str]) -> None:
@@ -44,28 +49,27 @@ def main(arguments: list[str]) -> None:
     from dest3d.backends import use_backends
     from dest3d.console import print_table, progress_bar, say
     from dest3d.detector import Detector
-    from dest3d.evaluation import evaluate, scored_entries
+    from dest3d.evaluation import evaluate
     from dest3d.tables import headline, remarks, score_tables
-    from detdata import open_dataset
 
-    detector = Detector.load(options.model, options.accelerator())
-    settings = detector.card.settings
-    data = open_dataset(
-        options.data, up=options.up, units=options.units, frame=settings.inputs.frame
-    )
-    entries, notes = scored_entries(data, settings)
-    for note in (*data.notes, *notes):
+    device, is_first = _launch(options)
+    detector = Detector.load(options.model, device)
+    data, notes = _data(options, detector.card.settings)
+    entries = data.val
+    for note in notes * is_first:
         say(note)
 
     seeds = range(options.seed, options.seed + options.trials)
-    with use_backends(options.backends), progress_bar() as bar:
-        task = bar.add_task("scenes", total=len(entries) * len(seeds))
+    with use_backends(options.backends), progress_bar(is_first) as bar:
+        task = bar.add_task("scenes", total=len(entries[:: options.devices]) * len(seeds))
         trials = [
             evaluate(
                 detector, entries, seed=seed, tta=options.tta, on_scene=lambda: bar.advance(task)
             )
             for seed in seeds
         ]
+    if not is_first:
+        return
     result = trials[0]
     if not result.classes:
         raise UsageError(
@@ -86,6 +90,43 @@ def main(arguments: list[str]) -> None:
         print_table(f"Over {len(trials)} draws, in %", ["", "best", "mean", "deviation"], rows)
     for table in score_tables(result):
         print_table(*table)
+
+
+def _data(options: Options, settings: ModelSettings) -> tuple["Dataset", list[str]]:
+    """The data set, with the scenes to score as its `val`, and what the user should know of it."""
+    from dest3d.evaluation import scored_entries
+    from dest3d.suitability import require_plausible, shortfalls
+    from detdata import generated_rooms, open_dataset
+
+    stated: FileSettings = options
+    folder, config = options.data, RunFolder(options.model).config
+    if folder is None:
+        if not config.exists():
+            raise UsageError(f"{options.model} is not a run folder, so it needs --data")
+        stated = job = read_config(config)
+        if job.data is None:
+            return generated_rooms(job.rooms), ["These scores are on generated rooms"]
+        folder = job.data
+    data = open_dataset(folder, stated, settings.inputs.frame)
+    entries, notes = scored_entries(data, settings)
+    require_plausible(entries[0].load(), entries[0].source, data, stated)
+    return replace(data, val=entries), [
+        *data.notes,
+        *notes,
+        *shortfalls(data, settings, training=False),
+    ]
+
+
+def _launch(options: Options) -> tuple[str, bool]:
+    """Start any other processes. Returns this one's device, and whether it is the first."""
+    if options.devices == 1:
+        return options.accelerator(), True
+    from lightning import Fabric
+
+    quiet_lightning()
+    fabric = Fabric(accelerator=options.accelerator(), devices=options.devices, strategy="ddp")
+    fabric.launch()
+    return str(fabric.device), fabric.is_global_zero
 
 
 def _spread(scores: list[float]) -> dict[str, float]:

@@ -12,10 +12,11 @@ from dest3d.commands import parse
 from dest3d.errors import UsageError
 from dest3d.hardware import Device
 from detdata.files import DataError, write_text
-from detdata.settings import Units, Up
+from detdata.settings import FileSettings, Units, Up
 
 if TYPE_CHECKING:
     from dest3d.detector import Detector
+    from detdata.layouts.own import Labelled
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,9 +29,12 @@ class Options(Device):
     """Scans, or folders of them."""
     out: Path = Path("predictions")
     min_score: float = 0.3
-    up: Up = "z"
-    """The scans' vertical axis."""
-    units: Units = "m"
+    up: Up | None = None
+    """The scans' vertical axis. By default z, and an error if the points belie that."""
+    units: Units | None = None
+    """By default metres, likewise."""
+    ply: bool = False
+    """Also write <stem>.boxes.ply: the scan, with its boxes drawn in points."""
     tta: bool = False
     """Pool the boxes of each scan's four mirror images."""
     overwrite: bool = False
@@ -88,8 +92,10 @@ def _scans(given: tuple[Path, ...]) -> list[Path]:
 
 
 def _predict(detector: "Detector", scan: Path, options: Options) -> str:
-    from detdata import Labels, page, scan_view, write_labels
+    from dest3d.placing import place
+    from detdata import Labels, page, read_scan, scan_view, write_labels, write_ply
     from detdata.labels.own import is_unedited_prediction
+    from detdata.view.outlines import with_outlines
 
     boxes_file, view_file = (options.out / f"{scan.stem}.{suffix}" for suffix in ("json", "html"))
     if boxes_file.exists() and not options.overwrite and not is_unedited_prediction(boxes_file):
@@ -97,7 +103,11 @@ def _predict(detector: "Detector", scan: Path, options: Options) -> str:
             f"{boxes_file} holds labels or edits. Choose another --out, or add --overwrite"
         )
 
-    scene, placement = detector.place(scan, options.up, options.units)
+    truth = _labels_beside(scan, options)
+    stated = truth.labels if truth else options
+    scene, placement = place(
+        scan, detector.card.settings.inputs, options.up or stated.up, options.units or stated.units
+    )
     boxes, names, scores = detector.find(
         scene, placement, min(options.min_score, 0.05), options.tta
     )
@@ -106,11 +116,34 @@ def _predict(detector: "Detector", scan: Path, options: Options) -> str:
         boxes[:count], tuple(names[:count]), scores[:count], placement.units, placement.up
     )
     write_labels(boxes_file, kept)
-    shown = Labels(placement.boxes(boxes), tuple(names), scores)
-    truth = Labels(scene.boxes, scene.names)
-    write_text(
-        view_file, page(scan.name, scan_view(scene.xyz, scene.rgb, shown, truth, options.min_score))
+
+    shown, true = (
+        Labels(placement.boxes(boxes), tuple(names), scores),
+        Labels(scene.boxes, scene.names),
     )
+    if truth:
+        true = Labels(placement.boxes(truth.labels.boxes), truth.labels.names)
+    write_text(
+        view_file, page(scan.name, scan_view(scene.xyz, scene.rgb, shown, true, options.min_score))
+    )
+    if options.ply:
+        write_ply(
+            options.out / f"{scan.stem}.boxes.ply",
+            with_outlines(read_scan(scan), kept, placement.up),
+        )
 
     summary = ", ".join(f"{n} {name}" for name, n in Counter(kept.names).most_common())
     return f"{boxes_file}: {summary or f'nothing scores {options.min_score} or more'}"
+
+
+def _labels_beside(scan: Path, options: Options) -> "Labelled | None":
+    """The scan's true boxes, to show in the view. Prediction does not depend on them."""
+    from dest3d.console import say
+    from detdata.layouts.own import labels_of
+
+    try:
+        found = labels_of(scan, FileSettings(up=options.up, units=options.units))
+    except DataError as error:
+        say(f"The view will not show the true boxes: {error}")
+        return None
+    return found if found and found.labels.scores is None else None

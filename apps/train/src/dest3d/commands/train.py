@@ -1,6 +1,7 @@
 """`dest3d train`."""
 
 import argparse
+import os
 import shlex
 import sys
 from dataclasses import dataclass, replace
@@ -41,7 +42,8 @@ def main(arguments: list[str]) -> None:
     start = _starting_job(arguments)
     options = parse(Options, "train", arguments, default=Options(job=start))
     job = options.job
-    if options.resume and (changes := differences(_absolute(job), start)):
+    memory = {"checkpointing": start.checkpointing, "accumulate": start.accumulate}
+    if options.resume and (changes := differences(replace(job.absolute(), **memory), start)):  # type: ignore[arg-type]
         raise UsageError(
             f"A resumed run keeps its settings, but {changes[0]}. Leave that option out"
         )
@@ -51,23 +53,27 @@ def main(arguments: list[str]) -> None:
     from dest3d.tables import headline
     from dest3d.training.run import train
 
-    folder = (
-        RunFolder(options.out)
-        if options.resume and options.out
-        else RunFolder.new(options.out, job.preset)
+    # All processes run this. Only the first looks at the folder, which it is about to fill.
+    is_first = all(
+        os.environ.get(name, "0") == "0"
+        for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
     )
+    is_new = is_first and not options.resume
+    folder = RunFolder.new(options.out, job.preset) if is_new else RunFolder(options.out or Path())
     with use_backends(options.hardware.backends):
         outcome = train(job, folder, options.hardware, options.resume)
     where = shlex.quote(str(folder.path))
     if outcome.best is None:
         if outcome.is_first_process:
             say(
-                f"Stopped and saved at step {outcome.history.step}. To go on: dest3d train --resume --out {where}"
+                f"Stopped and saved at step {outcome.history.step}. To go "
+                f"on: dest3d train --resume --out {where}"
             )
         sys.exit(128 + outcome.signal)
     if outcome.is_first_process:
         lines = [
-            f"{headline(outcome.best)}   (the best validation, at step {outcome.history.best.step})",
+            f"{headline(outcome.best)}   (the best validation, at "
+            f"step {outcome.history.best.step})",
             f"Wrote {folder.path}: model.safetensors, last.ckpt, config.yaml, metrics.json, "
             "report.html and TensorBoard logs.",
             _what_next(job, shlex.quote(str(folder.model))),
@@ -127,18 +133,17 @@ def _with_kinds(job: Job, kinds: dict[str, str | None]) -> Job:
     return replace(job, **parts | {"head": replace(parts["head"], queries=queries)})
 
 
-def _absolute(job: Job) -> Job:
-    paths = {name: value.absolute() for name, value in vars(job).items() if isinstance(value, Path)}
-    return replace(job, **paths)  # type: ignore[arg-type]
-
-
 def _what_next(job: Job, model: str) -> str:
     if job.data is not None:
         return f"Next: uv run dest3d predict {model} SCAN --out predictions"
     real = f"  train on real scans:  uv run apps/train --preset {job.preset} --data DIR"
     if job.preset == "dest_tiny":
-        return f"This was only a trial on generated rooms: its score says nothing of real scans. Next:\n{real}"
+        return (
+            "This was only a trial on generated rooms: its score says "
+            f"nothing of real scans. Next:\n{real}"
+        )
     return (
         "This was only a trial on generated rooms. It shows that the model runs here; it is too "
-        f"short for it to learn. Next:\n{real}\n  see a model learn:    uv run apps/train --preset dest_tiny"
+        f"short for it to learn. Next:\n{real}\n  see a model learn: "
+        "   uv run apps/train --preset dest_tiny"
     )

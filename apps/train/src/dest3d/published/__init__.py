@@ -8,6 +8,7 @@ from torch import Tensor
 
 from dest3d.detector import Detector
 from dest3d.errors import UsageError
+from dest3d.floors import MAX_TILE
 from dest3d.model_file import ModelCard
 from dest3d.presets import PRESETS
 from dest3d.published import names, variants
@@ -27,7 +28,8 @@ _RELEASED = [
 
 
 def import_checkpoint(path: Path, preset: str) -> tuple[Detector, list[str]]:
-    """Every key of the file and every weight of the model must be accounted for. Returns a report."""
+    """Every key of the file and every weight of the model must be accounted for. Returns a
+    report."""
     if preset not in _RELEASED:
         raise UsageError(
             f"No checkpoint of {preset!r} is published. Choose from {', '.join(_RELEASED)}"
@@ -36,12 +38,15 @@ def import_checkpoint(path: Path, preset: str) -> tuple[Detector, list[str]]:
     layout, variant = _FAMILIES[base.head.kind]
     sunrgbd = preset.endswith("_sunrgbd")
     try:
-        settings = replace(variant(base, checkpoint), rotated=sunrgbd)
+        settings = variant(base, checkpoint)
     except (KeyError, ValueError) as error:
         raise UsageError(
             f"{path} is not a checkpoint of {preset} ({error}). Choose another --preset"
         ) from error
 
+    changes = differences(settings, base)
+    inputs = replace(settings.inputs, align=not sunrgbd, tile=None if sunrgbd else MAX_TILE)
+    settings = replace(settings, inputs=inputs, rotated=sunrgbd)
     sizes = benchmarks.SUNRGBD_SIZES if sunrgbd else benchmarks.SCANNET_SIZES
     card = ModelCard(
         settings=settings,
@@ -69,9 +74,9 @@ def import_checkpoint(path: Path, preset: str) -> tuple[Detector, list[str]]:
         )
     detector.network.load_state_dict(found)
     spare = len(checkpoint.weights) - len(used)
-    changes = [line for line in differences(settings, base) if not line.startswith("rotated")]
     return detector, [
-        f"Of {len(checkpoint.weights)} keys, {len(used)} are loaded and {spare} are copies or constants.",
+        f"Of {len(checkpoint.weights)} keys, {len(used)} are loaded "
+        f"and {spare} are copies or constants.",
         *(f"As the file has it, {line}." for line in changes),
     ]
 

@@ -1,7 +1,7 @@
 """Training batches. Each follows from the seed and its step alone, so a run resumes exactly."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,9 @@ from dest3d.model_file import ModelCard
 from dest3d.settings import Settings
 from detdata import DataError, Entry, Scene, augment, class_indices
 from detdata.geometry import lengthwise
+from detdata.tiling import is_floor, random_window
+
+_CACHE_POINTS = 30_000_000
 
 
 class Batch(NamedTuple):
@@ -24,8 +27,12 @@ class Batch(NamedTuple):
     owners: list[Tensor]
     """Empty unless every scene has an instance mask."""
 
+    def parts(self, count: int) -> list["Batch"]:
+        count = min(count, len(self.names))
+        return [Batch(*(field[part::count] for field in self)) for part in range(count)]  # type: ignore[arg-type]
 
-@dataclass(frozen=True)
+
+@dataclass
 class Batches(Dataset[Batch | DataError]):
     """One process's share of each step's batch. An epoch leaves out its last, partial batch."""
 
@@ -35,6 +42,8 @@ class Batches(Dataset[Batch | DataError]):
     batch_size: int
     rank: int = 0
     processes: int = 1
+    _cache: dict[str, Scene] = field(default_factory=dict)
+    _cached_points: int = 0
 
     @property
     def steps_per_epoch(self) -> int:
@@ -65,8 +74,23 @@ class Batches(Dataset[Batch | DataError]):
             owners if len(owners) == len(scenes) else [],
         )
 
+    def _load(self, entry: Entry) -> Scene:
+        """Keep scenes while there is room, since parsing some formats takes longer than a step."""
+        if entry.source not in self._cache:
+            scene = entry.load()
+            if self._cached_points > _CACHE_POINTS:
+                return scene
+            self._cache[entry.source] = scene
+            self._cached_points += len(scene.xyz)
+        return self._cache[entry.source]
+
     def _scene(self, entry: Entry, epoch: int, slot: int) -> Scene:
         model, rng = self.card.settings, np.random.default_rng([self.settings.seed, 1, epoch, slot])
         rotated = bool(model.rotated)
-        scene = augment(entry.load(), self.settings.augment, model.inputs.points, rotated, rng)
-        return replace(scene, boxes=lengthwise(scene.boxes)) if rotated and not model.facing else scene
+        scene, tile = self._load(entry), model.inputs.tile
+        if tile is not None and is_floor(scene, tile):
+            scene = random_window(scene, tile, rng)
+        scene = augment(scene, self.settings.augment, model.inputs.points, rotated, rng)
+        return (
+            replace(scene, boxes=lengthwise(scene.boxes)) if rotated and not model.facing else scene
+        )

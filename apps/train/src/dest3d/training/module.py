@@ -18,7 +18,7 @@ from dest3d.training.batches import Batch, Batches
 from dest3d.training.history import History
 from dest3d.training.schedule import Schedule, learning_rate
 from detdata import DataError
-from detheads import Targets
+from detheads import LossTerms, Targets
 from issm import ISSMDecoder
 
 
@@ -61,16 +61,18 @@ class Training(LightningModule):
         for group in optimizer.param_groups:
             group["lr"] = rate * group["factor"]
 
-        with torch.autocast(self.device.type, torch.bfloat16, self.settings.precision == "bf16"):
-            output = self.network.train()(batch.clouds)
-        terms = self.network.loss(output, Targets.pad(batch.boxes, batch.labels), batch.owners)
-        total = terms.total
-        self.manual_backward(total)
+        parts, sums = batch.parts(self.settings.accumulate or 1), dict[str, Tensor]()
+        for part in parts:
+            terms = batch_loss(self.network, part, self.settings.precision)
+            total = terms.total
+            self.manual_backward(total / len(parts))
+            for name, term in {"total": total, **terms._asdict()}.items():
+                if term is not None:
+                    sums[name] = sums.get(name, 0) + term.detach().sum() / len(parts)
         norm = nn.utils.clip_grad_norm_(
             self.parameters(), self.settings.optimizer.clip, foreach=True
         )
 
-        sums = {"total": total} | {k: v.sum() for k, v in terms._asdict().items() if v is not None}
         gradient, *values = torch.stack([norm, *sums.values()]).tolist()
         if not math.isfinite(gradient + values[0]):
             raise UsageError(
@@ -82,6 +84,12 @@ class Training(LightningModule):
         optimizer.zero_grad()
         self.history.step += 1
         return dict(zip(sums, values, strict=True))
+
+
+def batch_loss(network: Network, batch: Batch, precision: str) -> LossTerms:
+    with torch.autocast(batch.clouds[0].device.type, torch.bfloat16, precision == "bf16"):
+        output = (network if network.training else network.train())(batch.clouds)
+    return network.loss(output, Targets.pad(batch.boxes, batch.labels), batch.owners)
 
 
 def parameter_groups(network: Network, settings: OptimizerSettings) -> list[dict[str, Any]]:

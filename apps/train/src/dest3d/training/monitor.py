@@ -31,7 +31,8 @@ class Monitor:
         if self.board is None:
             return
         step, progress = self.history.step, self.schedule.progress(self.history)
-        status = f"epoch {1 + (step - 1) // self.schedule.steps_per_epoch}, step {step}, loss {losses['total']:.2f}"
+        epoch = 1 + (step - 1) // self.schedule.steps_per_epoch
+        status = f"epoch {epoch}, step {step}, loss {losses['total']:.2f}"
         self.bar.update(self.task, completed=progress, description=status)
         if not messages.is_terminal and time.monotonic() > self._line_at + _LINE_EVERY:
             self._line_at = time.monotonic()

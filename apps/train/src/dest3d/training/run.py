@@ -1,10 +1,8 @@
 """A whole run: from a job to a full run folder."""
 
 import json
-import logging
 import os
 import platform
-import warnings
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -16,7 +14,7 @@ from dest3d.console import say
 from dest3d.detector import Detector
 from dest3d.errors import UsageError
 from dest3d.evaluation import Evaluation, evaluate
-from dest3d.hardware import Hardware
+from dest3d.hardware import Hardware, quiet_lightning
 from dest3d.presets import PRESETS
 from dest3d.report import report
 from dest3d.settings import differences
@@ -25,7 +23,8 @@ from dest3d.training.checkpoint import CheckpointIO
 from dest3d.training.data import card_for, fingerprint, open_data
 from dest3d.training.folder import RunFolder
 from dest3d.training.history import History
-from dest3d.training.job import Job, write_config
+from dest3d.training.job import Job, read_yaml, write_config
+from dest3d.training.memory import explaining_memory, fit_into_memory, recomputing
 from dest3d.training.module import Training
 from dest3d.training.supervisor import Supervisor
 from dest3d.transfer import init_backbone_from, init_from
@@ -45,6 +44,12 @@ class Outcome(NamedTuple):
 
 def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False) -> Outcome:
     data = open_data(job)
+    if resume and read_yaml(folder.config)["record"]["data"] != fingerprint(data):
+        raise UsageError(
+            f"The scans or labels have changed since {folder.path} "
+            "began. Start a new run, with --init"
+        )
+    checkpoint = folder.checkpoint if resume and folder.checkpoint.exists() else None
     torch.manual_seed(job.seed)
     detector = Detector(card_for(job, data))
     supervisor = Supervisor(detector, data.val, folder)
@@ -52,11 +57,20 @@ def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False)
     first, on_gpu = trainer.is_global_zero, trainer.strategy.root_device.type == "cuda"
 
     batch_size = _batch_size(job, data, trainer.world_size)
+    probe = Batches(data.train, job, detector.card, batch_size)
+    job = fit_into_memory(
+        job,
+        detector.network,
+        probe,
+        trainer.world_size,
+        trainer.strategy.root_device,
+        hardware.devices,
+    )
     departures = _departures(job, detector, batch_size, trainer)
     notes = [*data.notes, *(f"Unlike the preset, {line}" for line in departures)]
-    if job.init and not resume:
+    if job.init and not checkpoint:
         notes += init_from(detector, job.init)
-    if job.init_backbone and not resume:
+    if job.init_backbone and not checkpoint:
         notes += init_backbone_from(detector, job.init_backbone)
     if first:
         kernels = ", ".join(["Triton" if on_gpu else "Numba", *hardware.backends])
@@ -68,8 +82,7 @@ def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False)
             kernels,
             notes,
         )
-        if not resume:
-            write_config(folder.config, job, _record(data, kernels, departures))
+        write_config(folder.config, job, _record(data, kernels, departures))
 
     batches = Batches(
         data.train, job, detector.card, batch_size, trainer.global_rank, trainer.world_size
@@ -78,14 +91,13 @@ def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False)
         hardware.workers if hardware.workers is not None else min(4, os.cpu_count() or 1) * on_gpu
     )
     training = Training(detector.network, batches, workers)
-    checkpoint = folder.checkpoint if resume and folder.checkpoint.exists() else None
-    trainer.fit(training, ckpt_path=checkpoint, weights_only=True)
+    with recomputing(detector.network, bool(job.checkpointing)), explaining_memory():
+        trainer.fit(training, ckpt_path=checkpoint, weights_only=True)
 
     history = training.history
     if training.schedule.progress(history) < 1:
         return Outcome(history, None, supervisor.signal, first)
-    trainer.strategy.barrier()
-    best = supervisor.best
+    folder, best = trainer.strategy.broadcast(folder), supervisor.best
     if first or best is None:
         detector = Detector.load(folder.model, trainer.strategy.root_device)
     best = best or evaluate(detector, data.val)
@@ -95,14 +107,12 @@ def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False)
             report(f"{job.preset} on {data.description}", notes, history, best, detector, data.val),
         )
         write_text(folder.metrics, json.dumps(_metrics(best, history, data), indent=1) + "\n")
+    trainer.strategy.barrier()  # a process that exits in the midst of an exchange aborts
     return Outcome(history, best, 0, first)
 
 
 def _trainer(job: Job, hardware: Hardware, supervisor: Supervisor) -> Trainer:
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    # Its advice is for loaders that have a length and an order to lose. Ours has neither.
-    warnings.filterwarnings("ignore", module="lightning")
+    quiet_lightning()
     accelerator, processes = hardware.accelerator(), hardware.devices * hardware.nodes
     return Trainer(
         accelerator=accelerator,
@@ -141,9 +151,17 @@ def _departures(job: Job, detector: Detector, batch_size: int, trainer: Trainer)
         lines.append(f"a batch has {batch_size} scenes, to suit the data and the processes")
     if job.sync_batchnorm and trainer.world_size > 1 and trainer.strategy.root_device.type == "cpu":
         lines.append("BatchNorm is not synchronised, which needs GPUs")
-    if detector.card.settings.inputs.shape != job.inputs.shape:
-        lines.append("inputs.shape is on, since the sparse backbone needs some feature")
-    return [line for line in lines if not line.startswith(("seed", "rooms."))]
+    settled = differences(detector.card.settings.inputs, job.inputs)
+    lines += [
+        f"inputs.{line}, to suit the data"
+        for line in settled
+        if not line.startswith(("tile", "align", "color"))
+    ]
+    return [
+        line
+        for line in lines
+        if not line.startswith(("seed", "rooms.", "checkpointing is False", "accumulate is 1,"))
+    ]
 
 
 def _introduce(
@@ -166,6 +184,7 @@ def _record(data: Dataset, kernels: str, departures: list[str]) -> dict[str, Any
         "versions": versions,
         "kernels": kernels,
         "data": fingerprint(data),
+        "label_version": data.label_version,
         "departures": departures,
     }
 

@@ -34,8 +34,9 @@ class Supervisor(Callback):
         self._saved_at = 0.0
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self._on_signal)
+        self._handlers = {
+            n: signal.signal(n, self._on_signal) for n in (signal.SIGINT, signal.SIGTERM)
+        }
         self._saved_at = module.history.seconds
         self.monitor = Monitor(module, self.folder.logs if trainer.is_global_zero else None)
 
@@ -60,16 +61,18 @@ class Supervisor(Callback):
 
     def on_train_end(self, *_: Any) -> None:
         self.monitor.close()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
 
     def on_exception(self, *_: Any) -> None:
         if hasattr(self, "monitor"):
-            self.monitor.close()
+            self.on_train_end()
 
     def _on_signal(self, number: int, _: Any) -> None:
         """Finish the step and save. A second Ctrl-C does not wait."""
         self.signal = number
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if not distributed.is_initialized():  # with several processes, each is told more than once
+            signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def _tick(self, module: Training) -> None:
         """The clock starts after the first step, which compiles. Processes agree on it."""

@@ -1,29 +1,66 @@
-"""Reading label files."""
+"""Reading label files, whichever tool wrote them."""
 
 import json
+import os
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from detdata.files import DataError, reading
+from detdata.labels import tools
+from detdata.labels.lines import read_lines
 from detdata.labels.own import parse_own
 from detdata.records import Labels
+
+_EXAMPLE = '{"boxes": [{"label": "chair", "center": [1, 2, 0.4], "size": [0.5, 0.5, 0.8]}]}'
 
 
 def read_labels(path: str | Path) -> Labels:
     """Read the boxes of one scan."""
     path = Path(path)
-    with reading(path, "JSON file"):
+    if path.suffix.lower() == ".txt":
+        with reading(path, "label file", may_be_empty=True):
+            return read_lines(path)
+    with reading(path, "JSON label file"):
         document = json.loads(
             path.read_bytes(),
             object_pairs_hook=lambda pairs: {key.strip().lower(): value for key, value in pairs},
         )
+        if isinstance(document, list) and all("psr" in one for one in document):
+            return tools.parse_sustech(document, path)
+        if isinstance(document, dict) and "boxes" not in document:
+            if "objects" in document and "figures" not in document:
+                return tools.parse_labelcloud(document, path)
+            if "data" in document:
+                return tools.parse_arkit(document, path)
     try:
         return parse_own(document)
     except ValidationError as error:
         fault = error.errors()[0]
         place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
         raise DataError(
-            f"{path}, at {place.lstrip('.') or 'the top'}: {fault['msg']}. Labels look like "
-            '{"boxes": [{"label": "chair", "center": [1, 2, 0.4], "size": [0.5, 0.5, 0.8]}]}'
+            f"{path}, at {place.lstrip('.') or 'the top'}: "
+            f"{fault['msg']}. Labels look like {_EXAMPLE}"
         ) from error
+
+
+def label_file_for(scan: Path) -> Path | None:
+    """The label file beside a scan, or where the labelling tools keep it. Case does not count."""
+    scan = Path(os.path.normpath(scan.absolute()))
+    stem = scan.stem.casefold()
+    names = f"{stem}.json", f"{stem}.txt", stem.removesuffix("_mesh") + "_annotation.json"
+    folders: list[Path | None] = [scan.parent]
+    if scan.parent.name.lower() in ("points", "pointclouds", "lidar"):
+        folders += map(_listing(scan.parent.parent).get, ("labels", "label"))
+    found = (_listing(folder).get(name) for folder in folders if folder for name in names)
+    return next((path for path in found if path and path != scan), None)
+
+
+def _listing(folder: Path) -> dict[str, Path]:
+    return _list(folder, folder.stat().st_mtime_ns) if folder.is_dir() else {}
+
+
+@lru_cache(maxsize=8)
+def _list(folder: Path, modified: int) -> dict[str, Path]:
+    return {path.name.casefold(): path for path in folder.iterdir()}

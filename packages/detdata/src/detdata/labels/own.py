@@ -71,7 +71,10 @@ def write_labels(path: str | Path, labels: Labels) -> None:
         if labels.scores is not None:
             fields["score"] = round(float(labels.scores[index]), 4)
         lines.append("\n  " + json.dumps(fields, ensure_ascii=False, allow_nan=False))
-    rest = f'"units": "{labels.units or "m"}", "up": "{labels.up or "z"}", "boxes": [{",".join(lines)}\n]}}\n'
+    rest = (
+        f'"units": "{labels.units or "m"}", "up": "{labels.up or "z"}", '
+        f'"boxes": [{",".join(lines)}\n]}}\n'
+    )
     seal = "" if labels.scores is None else f'"checksum": {zlib.crc32(rest.encode())}, '
     write_text(Path(path), "{" + seal + rest)
 

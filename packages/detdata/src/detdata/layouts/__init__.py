@@ -3,24 +3,35 @@
 from pathlib import Path
 
 from detdata.files import DataError
+from detdata.layouts import votenet
 from detdata.layouts.mmdet3d import open_mmdet3d
 from detdata.layouts.own import open_own
+from detdata.layouts.prepared import open_prepared
 from detdata.records import Dataset
-from detdata.settings import Frame, Units, Up
+from detdata.settings import FileSettings, Frame
 
 
 def open_dataset(
-    folder: str | Path, *, up: Up | None = None, units: Units | None = None, frame: Frame = "room"
+    folder: str | Path, settings: FileSettings = FileSettings(), frame: Frame = "room"
 ) -> Dataset:
     """Read a data set's labels. Nothing is written to its folder.
 
-    `up` and `units` describe own scans whose label files do not say, and `frame` is where those
-    are moved. Benchmark data is never moved.
+    Own scans are moved into `frame` as they are loaded. Benchmark data is never moved.
     """
     folder = Path(folder)
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder. Give the folder that holds the data set")
-    dataset = open_mmdet3d(folder) or open_own(folder, up, units, frame)
+    dataset = (
+        open_prepared(folder, settings)
+        or open_mmdet3d(folder, settings)
+        or votenet.open_scannet(folder)
+        or votenet.open_sunrgbd(folder, settings)
+    )
+    if not dataset and (
+        (folder / "SUNRGBD").is_dir() or any(folder.glob("scans/scene*/*.aggregation.json"))
+    ):
+        raise DataError(f"{folder} is a raw release. First run: dest3d prepare {folder} --out DIR")
+    dataset = dataset or open_own(folder, settings, frame)
     if dataset is None or not (dataset.train or dataset.val):
         raise DataError(
             f"{folder} holds no labelled scan. Put each scan beside a label file of the same stem "

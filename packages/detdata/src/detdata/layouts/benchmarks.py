@@ -1,12 +1,14 @@
 """Facts of ScanNet and SUN RGB-D."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from detdata.records import Scene
+from detdata.layouts.scannet_splits import in_official_order
+from detdata.records import Dataset, Entry, Floats, Scene
 
 # The classes in their usual order, with the mean sizes that published models decode against.
 SCANNET_SIZES = {
@@ -45,6 +47,39 @@ SCANNET_CLASSES, SUNRGBD_CLASSES = tuple(SCANNET_SIZES), tuple(SUNRGBD_SIZES)
 SCANNET_NYU40 = dict(
     zip((*range(3, 13), 14, 16, 24, 28, 33, 34, 36, 39), SCANNET_CLASSES, strict=True)
 )
+
+
+SPLIT_SIZES = {"scannet": (1201, 312), "sunrgbd": (5285, 5050)}
+
+
+def scannet(
+    layout: str, train: Sequence[Entry], val: Sequence[Entry], notes: tuple[str, ...] = ()
+) -> Dataset:
+    train = in_official_order(train)
+    return Dataset(
+        f"ScanNet in {layout}", SCANNET_CLASSES, train, val, "room", "scannet", "v2", notes
+    )
+
+
+def sunrgbd(
+    layout: str,
+    train: Sequence[Entry],
+    val: Sequence[Entry],
+    version: str,
+    notes: tuple[str, ...] = (),
+) -> Dataset:
+    description = f"SUN RGB-D in {layout}, with {version} labels"
+    return Dataset(description, SUNRGBD_CLASSES, train, val, "camera", "sunrgbd", version, notes)
+
+
+def sunrgbd_boxes(names: Sequence[str], numbers: Floats) -> tuple[Floats, tuple[str, ...]]:
+    """From each object's centroid, half sizes (y before x) and direction. Other classes are
+    dropped."""
+    rows = numbers.reshape(-1, 8)[np.array([name in SUNRGBD_CLASSES for name in names], bool)]
+    boxes = np.column_stack(
+        [rows[:, :3], 2 * np.abs(rows[:, [4, 3, 5]]), np.arctan2(rows[:, 7], rows[:, 6])]
+    )
+    return boxes, tuple(name for name in names if name in SUNRGBD_CLASSES)
 
 
 def with_owners(scene: Scene, instances: NDArray[Any], nyu40: NDArray[Any]) -> Scene:

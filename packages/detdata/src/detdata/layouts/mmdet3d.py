@@ -1,6 +1,6 @@
 """ScanNet and SUN RGB-D as MMDetection3D prepares them, before and after its version 1.1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,14 @@ import numpy as np
 
 from detdata.files import DataError, reading
 from detdata.frames import Placement
+from detdata.layouts import benchmarks
 from detdata.layouts.benchmarks import SCANNET_CLASSES, SUNRGBD_CLASSES, with_owners
 from detdata.layouts.pickles import load_plain_pickle
+from detdata.layouts.votenet import exported_boxes
 from detdata.records import Dataset, Entry, Floats, Scan, Scene
 from detdata.scans.arrays import read_raw
 from detdata.scans.columns import to_scan
+from detdata.settings import FileSettings
 
 _CLASSES = {"scannet": SCANNET_CLASSES, "sunrgbd": SUNRGBD_CLASSES}
 
@@ -27,6 +30,7 @@ class IndexedScan:
     alignment: Placement
     boxes: Floats
     names: tuple[str, ...]
+    yaw_is_known: bool = True
 
     def read(self) -> Scan:
         with reading(self.path, "file of points"):
@@ -34,7 +38,8 @@ class IndexedScan:
 
     def load(self) -> Scene:
         scan, boxes = self.read(), self.boxes.astype(np.float32)
-        scene = Scene(self.path.stem, self.alignment.points(scan.xyz), scan.rgb, boxes, self.names)
+        xyz = self.alignment.points(scan.xyz)
+        scene = Scene(self.path.stem, xyz, scan.rgb, boxes, self.names, is_room=True)
         root = self.path.parent.parent
         masks = [root / f"{kind}_mask" / self.path.name for kind in ("instance", "semantic")]
         if not all(mask.exists() for mask in masks):
@@ -43,19 +48,44 @@ class IndexedScan:
             return with_owners(scene, *(np.fromfile(mask, "<i8") for mask in masks))
 
 
-def open_mmdet3d(folder: Path) -> Dataset | None:
-    for benchmark, classes in _CLASSES.items():
+def open_mmdet3d(folder: Path, settings: FileSettings) -> Dataset | None:
+    for benchmark in _CLASSES:
         indexes = [folder / f"{benchmark}_infos_{split}.pkl" for split in ("train", "val")]
         if any(index.exists() for index in indexes):
             train, val = (
-                [Entry(s.path.stem, str(s.path), s.boxes, s.names, s.load) for s in _scans(index)]
+                [
+                    Entry(s.path.stem, str(s.path), s.boxes, s.names, s.load)
+                    for s in _signed(index, settings)
+                ]
                 for index in indexes
             )
-            name, frame = ("ScanNet", "room") if benchmark == "scannet" else ("SUN RGB-D", "camera")
-            return Dataset(
-                f"{name} in MMDetection3D's layout", classes, train, val, frame, benchmark
-            )  # type: ignore[arg-type]
+            if benchmark == "scannet":
+                return benchmarks.scannet("MMDetection3D's layout", train, val)
+            return benchmarks.sunrgbd(
+                "MMDetection3D's layout", train, val, settings.label_version or "v2"
+            )
     return None
+
+
+def _signed(index: Path, settings: FileSettings) -> list[IndexedScan]:
+    """Old SUN RGB-D indexes have clockwise yaw, and nothing in them says so."""
+    scans, clockwise = _scans(index), settings.clockwise
+    unsure = [scan for scan in scans if not scan.yaw_is_known]
+    if unsure and clockwise is None:
+        votes = []
+        for scan in unsure[:50]:
+            path = scan.path.parent.parent / "sunrgbd_trainval" / "label" / f"{scan.path.stem}.txt"
+            truth = exported_boxes(path)[0] if path.exists() else scan.boxes[:0]
+            if truth.shape == scan.boxes.shape:
+                votes.append((np.sin(truth[:, 6]) * np.sin(scan.boxes[:, 6])).sum())
+        if abs(sum(votes)) < 0.01:
+            raise DataError(
+                f"{index} does not say which way its yaw turns. Give --clockwise True if "
+                "MMDetection3D before 1.0.0rc0 wrote it, and --clockwise False if a later one did"
+            )
+        clockwise = sum(votes) < 0
+    flip = [1, 1, 1, 1, 1, 1, -1 if clockwise else 1]
+    return [s if s.yaw_is_known else replace(s, boxes=s.boxes * flip) for s in scans]
 
 
 def indexed_scan(path: Path) -> IndexedScan | None:
@@ -93,7 +123,8 @@ def _from_list(scene: dict[str, Any], root: Path, classes: tuple[str, ...]) -> I
         (annos["gt_boxes_upright_depth"], annos["class"]) if annos["gt_num"] else ([], [])
     )
     path, names = root / "points" / Path(scene["pts_path"]).name, tuple(classes[i] for i in labels)
-    return IndexedScan(path, 6, _alignment(annos), _plain(boxes), names)
+    plain = _plain(boxes)
+    return IndexedScan(path, 6, _alignment(annos), plain, names, not plain[:, 6].any())
 
 
 def _from_dictionary(scene: dict[str, Any], root: Path, names: dict[int, str]) -> IndexedScan:

@@ -1,80 +1,185 @@
-"""Folders of scans, each beside a label file of the same stem."""
+"""People's own scans, each with a label file, in our folders or those of a labelling tool."""
 
 import zlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from detdata.files import DataError
 from detdata.frames import Placement
-from detdata.labels import read_labels
+from detdata.geometry import inside
+from detdata.labels import label_file_for, read_labels
 from detdata.records import Dataset, Entry, Labels, Scene, classes_of
 from detdata.scans import read_scan, scans_in
-from detdata.settings import Frame, Units, Up
+from detdata.settings import FileSettings, Frame
+from detdata.text import open_text
 
 _SPLIT_NAMES = ("train", "training"), ("val", "valid", "validation")
 _VAL_SHARE = 0.2
+_DEPTH = 2
 
 
-def open_own(folder: Path, up: Up | None, units: Units | None, frame: Frame) -> Dataset | None:
-    children = {child.name.lower(): child for child in folder.iterdir() if child.is_dir()}
-    splits = [next((children[n] for n in names if n in children), None) for names in _SPLIT_NAMES]
-    if not any(splits):
-        splits[0] = folder
+class Labelled(NamedTuple):
+    scan: Path
+    labels: Labels
+    placement: Placement
 
-    entries: list[list[Entry]] = [[], []]
-    unlabelled = []
-    for split, found in zip(splits, entries, strict=True):
-        for scan, labels in pair_up(split) if split else []:
-            if labels is None:
-                unlabelled.append(scan)
-            else:
-                found.append(_entry(scan, labels, up, units, frame))
-    train, val = entries
-    if not train and not val:
+
+def open_own(folder: Path, settings: FileSettings, frame: Frame) -> Dataset | None:
+    splits, notes = _find_splits(folder)
+    pairs = {scan: label_file_for(scan) for split in splits for scan in split}
+    notes += [
+        f"{scan} has no label file, and is left out" for scan, file in pairs.items() if not file
+    ]
+    owners: dict[Path, Path] = {}
+    for scan, file in pairs.items():
+        if file and owners.setdefault(file, scan) != scan:
+            raise DataError(f"{owners[file]} and {scan} share one label file. Rename or remove one")
+    if not owners:
         return None
 
-    notes = [f"{scan} has no label file, and is left out" for scan in unlabelled]
-    if splits[1] is None and len(train) > 1:
-        train, val = _split(train)
-        notes.append(f"{folder} has no val folder, so {len(val)} of its scans are held out")
+    labelled, note = _centred(
+        [_pair(scan, file, settings) for file, scan in owners.items()], settings
+    )
+    stems = Counter(scan.stem for scan in pairs)
+    entries = {}
+    for one in labelled:
+        name = (
+            one.scan.stem if stems[one.scan.stem] == 1 else one.scan.relative_to(folder).as_posix()
+        )
+        boxes = one.placement.boxes(one.labels.boxes)
+        entries[one.scan] = Entry(
+            name, str(one.scan), boxes, one.labels.names, partial(_load, name, one, frame)
+        )
+    train, val = ([entries[scan] for scan in split if scan in entries] for split in splits)
+    if not val and len(train) > 1:
+        train, val = _held_out(train)
+        notes.append(f"{folder} has no validation split, so {len(val)} of its scans are held out")
     classes = classes_of(train or val)
-    return Dataset(f"labelled scans in {folder}", classes, train, val, frame, notes=tuple(notes))
+    return Dataset(f"labelled scans in {folder}", classes, train, val, frame, notes=(*notes, *note))
 
 
-def pair_up(folder: Path) -> list[tuple[Path, Path | None]]:
-    """Each scan of a folder, with its label file if it has one."""
-    labels = {p.stem.casefold(): p for p in folder.iterdir() if p.suffix.lower() == ".json"}
-    scans: dict[str, Path] = {}
-    for scan in scans_in(folder):
-        other = scans.setdefault(scan.stem.casefold(), scan)
-        if other != scan:
-            raise DataError(f"{other} and {scan} would share one label file. Rename or remove one")
-    return [(scan, labels.get(stem)) for stem, scan in scans.items()]
+def labels_of(scan: Path, settings: FileSettings, file: Path | None = None) -> Labelled | None:
+    """One scan's labels, from the given file or from where its layout keeps them."""
+    file = file or label_file_for(scan)
+    return _centred([_pair(scan, file, settings)], settings)[0][0] if file else None
 
 
-def stated_placement(labels: Labels, source: Path, up: Up | None, units: Units | None) -> Placement:
-    """The up axis and units that a label file or the user gives. They must not disagree."""
-    for option, stated, given in (("up", labels.up, up), ("units", labels.units, units)):
+def _pair(scan: Path, file: Path, settings: FileSettings) -> Labelled:
+    """Read a scan's labels. What they say of its up axis and units must agree with the settings."""
+    labels = read_labels(file)
+    for option, stated, given in (
+        ("up", labels.up, settings.up),
+        ("units", labels.units, settings.units),
+    ):
         if stated and given and stated != given:
+            raise DataError(f"{file} has {option} {stated}, but --{option} is {given}. Change one")
+    return Labelled(
+        scan,
+        labels,
+        Placement(labels.up or settings.up or "z", labels.units or settings.units or "m"),
+    )
+
+
+def _centred(scans: list[Labelled], settings: FileSettings) -> tuple[list[Labelled], list[str]]:
+    """Settle whether text labels give a box's centre or its bottom: by the settings, or the
+    points."""
+    unsure = [one for one in scans if not one.labels.z_is_centre]
+    if not unsure:
+        return scans, []
+    choice, notes = settings.box_z, []
+    if choice is None:
+        probes = [(one, read_scan(one.scan).xyz) for one in unsure[:: max(1, len(unsure) // 8)]]
+        center, bottom = (
+            np.mean([_filled(f(one), xyz) for one, xyz in probes]) for f in (lambda x: x, _raised)
+        )
+        if abs(center - bottom) < 0.1:
             raise DataError(
-                f"{source} has {option} {stated}, but --{option} is {given}. Change one"
+                f"The labels of {unsure[0].scan} do not say whether z is a box's centre or its "
+                "bottom, nor do the points show it. Give --box-z center or --box-z bottom"
             )
-    return Placement(labels.up or up or "z", labels.units or units or "m")
+        choice = "center" if center > bottom else "bottom"
+        notes.append(
+            f"By the points, z in the text labels is a box's {choice}; --box-z overrides that"
+        )
+    return [
+        _raised(s) if choice == "bottom" and not s.labels.z_is_centre else s for s in scans
+    ], notes
 
 
-def _entry(scan: Path, source: Path, up: Up | None, units: Units | None, frame: Frame) -> Entry:
-    labels = read_labels(source)
-    placement = stated_placement(labels, source, up, units)
-    load = partial(_load, scan, labels, placement, frame)
-    return Entry(scan.stem, str(scan), placement.boxes(labels.boxes), labels.names, load)
+def _raised(one: Labelled) -> Labelled:
+    boxes = one.placement.boxes(one.labels.boxes)
+    boxes[:, 2] += boxes[:, 5] / 2
+    return one._replace(
+        labels=replace(one.labels, boxes=one.placement.restore(boxes), z_is_centre=True)
+    )
 
 
-def _load(path: Path, labels: Labels, placement: Placement, frame: Frame) -> Scene:
-    scan = read_scan(path)
-    return placement.into(frame, scan.xyz).scene(path.stem, scan, labels)
+def _filled(one: Labelled, xyz: np.ndarray) -> float:
+    """The mean share of a box's height that has points."""
+    xyz = one.placement.move(xyz)
+    heights = (
+        (xyz[inside(xyz, b), 2] - b[2]) / b[5] for b in one.placement.boxes(one.labels.boxes)
+    )
+    return float(
+        np.mean([np.count_nonzero(np.histogram(h, 8, (-0.5, 0.5))[0]) / 8 for h in heights])
+    )
 
 
-def _split(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+def _find_splits(folder: Path) -> tuple[list[list[Path]], list[str]]:
+    children = {child.name.lower(): child for child in folder.iterdir() if child.is_dir()}
+    if "3dod" in children:
+        return _find_splits(children["3dod"])
+    named = [next((children[n] for n in names if n in children), None) for names in _SPLIT_NAMES]
+    if any(named):
+        loose = [
+            f"{scan} is in neither split, and is left out"
+            for scan in scans_in(folder)
+            if label_file_for(scan)
+        ]
+        return [list(_scans_under(split)) if split else [] for split in named], loose
+    scans = list(_scans_under(folder))
+    lists = [
+        children.get("imagesets", folder / "ImageSets") / f"{names[0]}.txt"
+        for names in _SPLIT_NAMES
+    ]
+    if not lists[0].exists():
+        return [scans, []], []
+    by_stem = {scan.stem: scan for scan in scans}
+    splits: list[list[Path]] = [[], []]
+    for file, split in zip(lists, splits, strict=True):
+        if file.exists():
+            with open_text(file) as lines:
+                for stem in filter(None, map(str.strip, lines)):
+                    if stem not in by_stem:
+                        raise DataError(f"{file} lists {stem}, which has no scan. Remove the line")
+                    split.append(by_stem[stem])
+    return splits, []
+
+
+def _scans_under(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
+    """A folder's scans or, if none of them has labels, those of the folders in it that do."""
+    own = scans_in(folder)
+    if any(map(label_file_for, own)):
+        yield from own
+    elif depth:
+        for child in sorted(
+            c for c in folder.iterdir() if c.is_dir() and not c.name.startswith(".")
+        ):
+            yield from _scans_under(child, depth - 1)
+
+
+def _load(name: str, one: Labelled, frame: Frame) -> Scene:
+    scan = read_scan(one.scan)
+    return one.placement.into(frame, scan.xyz).scene(name, scan, one.labels)
+
+
+def _held_out(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     """By a hash of the names, so that training and a later evaluation agree."""
     shuffled = sorted(entries, key=lambda e: zlib.crc32(e.name.encode(errors="replace")))
     held = {entry.name for entry in shuffled[: max(1, round(_VAL_SHARE * len(entries)))]}

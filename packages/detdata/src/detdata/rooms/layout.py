@@ -20,7 +20,13 @@ _KINDS: list[tuple[list[f.Builder], list[f.Builder]]] = [
     ([f.refrigerator, f.cabinet, f.cabinet, f.cabinet, f.garbagebin], [f.table, f.table]),
     ([f.bathtub, f.toilet, f.toilet, f.cabinet, f.garbagebin], [f.garbagebin]),
 ]
-_ON_WALLS = [(f.door, 0), (f.window, 0.9), (f.curtain, 0.25), (f.picture, 1.3), (f.picture, 1.2)]
+_ON_WALLS: list[tuple[f.Builder, float]] = [
+    (f.door, 0),
+    (f.window, 0.9),
+    (f.curtain, 0.25),
+    (f.picture, 1.3),
+    (f.picture, 1.2),
+]
 
 
 class Piece(NamedTuple):

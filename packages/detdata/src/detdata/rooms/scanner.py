@@ -36,7 +36,7 @@ def scan_whole(room: Room, points: int) -> Hits:
     cells = np.floor(hits.xyz / spacing).astype(np.int64) @ [1 << 40, 1 << 20, 1]
     shuffle = rng.permutation(len(cells))
     rows = rng.permutation(shuffle[np.unique(cells[shuffle], return_index=True)[1]])[:points]
-    return Hits(*(column[rows] for column in hits))  # type: ignore[arg-type]
+    return Hits(*(column[rows] for column in hits))
 
 
 def scan_view(room: Room, eye: Floats, yaw: float, points: int) -> Hits:

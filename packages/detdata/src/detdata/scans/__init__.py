@@ -1,5 +1,6 @@
 """Reading point clouds."""
 
+from collections import Counter
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -11,6 +12,14 @@ from detdata.scans.columns import Columns, to_scan
 # A reader's library is imported only when its format is met.
 _READERS = {
     ".ply": "ply.read_ply",
+    ".pcd": "pcd.read_pcd",
+    ".las": "survey.read_las",
+    ".laz": "survey.read_las",
+    ".e57": "survey.read_e57",
+    ".xyz": "tables.read_table",
+    ".pts": "tables.read_table",
+    ".csv": "tables.read_table",
+    ".txt": "tables.read_table",
     ".npy": "arrays.read_numpy",
     ".npz": "arrays.read_numpy",
     ".bin": "arrays.read_raw",
@@ -31,6 +40,13 @@ def read_scan(path: str | Path) -> Scan:
 
 
 def scans_in(folder: Path) -> list[Path]:
-    """The scans directly in a folder, sorted. Hidden files, such as macOS's `._` twins, are not."""
+    """The scans directly in a folder, sorted.
+
+    Hidden files, such as macOS's `._` twins, are not scans, nor is a .txt named like another scan.
+    """
     found = (path for path in folder.iterdir() if path.suffix.lower() in _READERS)
-    return sorted(path for path in found if path.is_file() and not path.name.startswith("."))
+    scans = sorted(path for path in found if path.is_file() and not path.name.startswith("."))
+    stems = Counter(path.stem.casefold() for path in scans)
+    return [
+        path for path in scans if path.suffix.lower() != ".txt" or stems[path.stem.casefold()] == 1
+    ]

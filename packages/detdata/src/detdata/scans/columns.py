@@ -16,6 +16,7 @@ _COLOUR_NAMES = [
     ("r", "g", "b"),
     ("diffuse_red", "diffuse_green", "diffuse_blue"),
 ]
+NAMES = {"x", "y", "z", *(name for names in _COLOUR_NAMES for name in names)}
 
 
 class Columns(NamedTuple):

@@ -3,8 +3,9 @@
 import base64
 import html
 import json
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,8 @@ def page(title: str, body: str) -> str:
     plotly = files("plotly").joinpath("package_data/plotly.min.js")
     style, *scripts = (f.read_text("utf-8") for f in (own / "page.css", plotly, own / "page.js"))
     return (
-        f'<!doctype html>\n<html lang="en"><meta charset="utf-8"><title>{html.escape(title)}</title>\n'
+        '<!doctype html>\n<html lang="en"><meta '
+        f'charset="utf-8"><title>{html.escape(title)}</title>\n'
         '<meta http-equiv="Content-Security-Policy" content="connect-src data: blob:">\n'
         '<meta name="viewport" content="width=device-width">\n'
         f"<style>{style}</style>\n<h1>{html.escape(title)}</h1>\n{body}\n"
@@ -58,10 +60,15 @@ def scan_view(
     )
 
 
-def line_chart(
-    x_title: str, y_title: str, lines: dict[str, tuple[list[float], list[float]]]
-) -> str:
-    """The HTML of one chart of named (x, y) lines, for `page`."""
+class Line(NamedTuple):
+    x: Sequence[float | str]
+    y: Sequence[float | None]
+    spread: Sequence[float | None] | None = None
+    """Half the length of an error bar."""
+
+
+def line_chart(x_title: str, y_title: str, lines: Mapping[str, Line]) -> str:
+    """The HTML of one chart, for `page`. Where x is text, the points are not joined."""
     return _embed("chart", {"x": x_title, "y": y_title, "lines": list(lines.items())})
 
 

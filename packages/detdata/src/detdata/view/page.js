@@ -100,10 +100,12 @@ function showView(root, data) {
 }
 
 function showChart(root, data) {
-  const traces = data.lines.map(([name, [x, y]]) => ({
-    name: plain(name), x, y, mode: x.length > 20 ? "lines" : "lines+markers",
-  }));
-  const [xaxis, yaxis] = [data.x, data.y].map((text) => ({ title: { text: plain(text) } }));
+  const traces = data.lines.map(([name, [x, y, spread]]) => {
+    const named = typeof x[0] === "string";
+    const mode = named ? "markers" : x.length > 20 ? "lines" : "lines+markers";
+    return { name: plain(name), x: named ? x.map(plain) : x, y, mode, error_y: { array: spread, visible: !!spread } };
+  });
+  const [xaxis, yaxis] = [data.x, data.y].map((text) => ({ title: { text: plain(text) }, automargin: true }));
   Plotly.newPlot(add(root, "div"), traces, {
     xaxis, yaxis, showlegend: true, height: 360, margin: { l: 60, r: 10, t: 20, b: 50 },
   }, CONFIG);

@@ -41,7 +41,9 @@ class VDETRHead(Head):
         xavier_matrices(self.ffn)
         self.query_table = None
         if settings.queries_from == "table":
-            self.query_table = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.queries, width)))
+            self.query_table = nn.Parameter(
+                nn.init.xavier_uniform_(torch.empty(self.queries, width))
+            )
         self.norm = nn.LayerNorm(width)
 
         mlps = BoxMLPs(width, self.classes, self.bins, settings.dropout)

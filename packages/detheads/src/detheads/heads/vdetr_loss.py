@@ -84,9 +84,9 @@ def _match(groups: list[_Group], settings: VDETRSettings) -> list[Tensor]:
         score = stages.class_logits.take_along_dim(labels, -1).sigmoid()
         if_matched = -0.25 * (1 - score).square() * (score + 1e-8).log()
         if_not = -0.75 * score.square() * (1 - score + 1e-8).log()
-        rows = (t[..., None, :] for t in (stages.center, stages.size, stages.boxes, anchors))
-        upright = stages.heading_logits.shape[-1] == 1
-        center, size, giou = _box_errors(*rows, targets.boxes[:, None], upright)  # type: ignore[call-arg]
+        center, size, boxes = (t[..., None, :] for t in (stages.center, stages.size, stages.boxes))
+        upright, truth = stages.heading_logits.shape[-1] == 1, targets.boxes[:, None]
+        center, size, giou = _box_errors(center, size, boxes, anchors[..., None, :], truth, upright)
         costs.append(
             settings.class_weight * (if_matched - if_not)
             + settings.center_weight * center

@@ -1,4 +1,5 @@
-"""The raw operators of pointnet2-ops. Its layers do not divide offsets by the radius, so not them."""
+"""The raw operators of pointnet2-ops. Its layers do not divide offsets by the radius, so not
+them."""
 
 from pointnet2_ops import pointnet2_utils
 from torch import Tensor

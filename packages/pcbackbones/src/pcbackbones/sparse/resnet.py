@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
+from pcbackbones.ops.convolution import sparse_conv
 from pcbackbones.ops.sampling import farthest_point_sample
 from pcbackbones.records import ScenePoints
 from pcbackbones.settings import SparseResNetSettings
@@ -38,6 +39,11 @@ class SparseResNet(nn.Module):
         )
         self.ups = nn.ModuleList(UpBlock(coarse, fine) for fine, coarse in pairwise(widths))
         self.out = ConvNorm(widths[0], settings.width)
+        self.shortcut = None
+        if settings.shortcut:
+            self.shortcut = nn.Sequential(
+                nn.BatchNorm1d(features), nn.Linear(features, settings.width)
+            )
 
     def forward(self, clouds: Sequence[Tensor]) -> ScenePoints:
         """Each cloud is (N, 3 + features), and N may differ. A voxel sits at its lowest corner."""
@@ -52,8 +58,8 @@ class SparseResNet(nn.Module):
     def voxel_features(self, clouds: Sequence[Tensor]) -> tuple[Tensor, Voxels]:
         """The (rows, width) output before sampling, on voxels four times the input's size."""
         voxels, first = voxelize(clouds, self.settings.voxel)
-        features = torch.cat([cloud[:, 3:] for cloud in clouds])[first]
-        features, voxels = self.stem(features, voxels.down_map).relu_(), voxels.coarser
+        inputs, finest = torch.cat([cloud[:, 3:] for cloud in clouds])[first], voxels
+        features, voxels = self.stem(inputs, voxels.down_map).relu_(), voxels.coarser
         pyramid = []
         for stage in self.stages:
             for block in stage.children():
@@ -62,4 +68,17 @@ class SparseResNet(nn.Module):
         for level in reversed(range(len(self.ups))):
             finer, voxels = pyramid[level]
             features = finer + self.ups[level](features, voxels)
-        return elu(self.out(features, voxels.same_map)), voxels
+        features = elu(self.out(features, voxels.same_map))
+        if self.shortcut is not None:
+            features = features + self.shortcut(_local_mean(inputs, finest))
+        return features, voxels
+
+
+def _local_mean(features: Tensor, voxels: Voxels) -> Tensor:
+    """For each voxel two levels up: the mean feature within it and its neighbours."""
+    coarse, counted = voxels.coarser.coarser, F.pad(features, (0, 1), value=1)
+    sums = counted.new_zeros(len(coarse), counted.shape[1])
+    sums.index_add_(0, voxels.coarser.parents[voxels.parents], counted)
+    identity = torch.eye(sums.shape[1], device=sums.device).expand(27, -1, -1)
+    sums = sparse_conv(sums, identity, coarse.same_map)
+    return sums[:, :-1] / sums[:, -1:]

@@ -51,6 +51,11 @@ class Voxels:
         """The next level: the set of `floor(cell / 2)`."""
         return self._halved[0]
 
+    @property
+    def parents(self) -> Tensor:
+        """(rows,): each voxel's row in the next level."""
+        return self._halved[1]
+
     @cached_property
     def same_map(self) -> KernelMap:
         """A 3x3x3 kernel within this level."""
@@ -71,7 +76,7 @@ class Voxels:
         """A transposed 2x2x2 kernel, from the next level back to this one."""
         x, y, z = (self.cells & 1).unbind(1)
         is_octant = torch.arange(8, device=x.device)[:, None] == x + 2 * y + 4 * z
-        return KernelMap(torch.where(is_octant, self._halved[1].int(), -1), len(self.coarser))
+        return KernelMap(torch.where(is_octant, self.parents.int(), -1), len(self.coarser))
 
     @cached_property
     def _halved(self) -> tuple["Voxels", Tensor]:

@@ -72,7 +72,7 @@ def forward_kernel(
     tables: tl.tensor,
     BM: tl.constexpr,
     BC: tl.constexpr,
-):  # type: ignore[no-untyped-def]
+) -> None:
     box = tl.program_id(0).to(tl.int64)
     scene = box // K
     t = tl.program_id(1) * BM + tl.arange(0, BM)
@@ -121,7 +121,7 @@ def backward_kernel(
     BB: tl.constexpr,
     BM: tl.constexpr,
     BC: tl.constexpr,
-):  # type: ignore[no-untyped-def]
+) -> None:
     part, vertex = tl.program_id(0).to(tl.int64), tl.program_id(1)
     high_x, high_y, high_z = _high_faces(vertex)
     zy, column = tl.arange(0, 128), tl.arange(0, 64)

@@ -37,7 +37,7 @@ def sweep_kernel(
     BT: tl.constexpr,
     BK: tl.constexpr,
     BP: tl.constexpr,
-):  # type: ignore[no-untyped-def]
+) -> None:
     scene, head = tl.program_id(0).to(tl.int64) // H, tl.program_id(0) % H
     k = tl.program_id(1) * BK + tl.arange(0, BK)
     p = tl.program_id(2) * BP + tl.arange(0, BP)

@@ -1,6 +1,6 @@
 """The fused operator on a CPU. Gates are made for 16 boxes at a time, and used while in cache."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -74,7 +74,9 @@ def _new_tile(scene: Scene) -> Tile:
     return Tile(
         host.zeros(LANES, channels, steps + LANES),  # the odd vector spreads rows over the cache
         host.empty(channels, steps, LANES),
-        *host.empty(3, M, LANES),
+        host.empty(M, LANES),
+        host.empty(M, LANES),
+        host.empty(M, LANES),
         host.empty(directions, 2, M, LANES),
         scan.scratch_for(M),
         lookup.new_scratch(),
@@ -211,7 +213,11 @@ def _scenes(*inputs: Tensor) -> list[Scene]:
     x, bc, tau, A, h0, table, alpha, points, boxes = inputs
     radius = reach(boxes)[..., None]
     spheres = torch.cat([boxes[..., :3], radius, torch.ones_like(radius)], -1)
-    shared = {"A": host.padded(A), "table": lookup.table_rows(table), "alpha": np.float32(alpha)}
+    shared: dict[str, Any] = {
+        "A": host.padded(A),
+        "table": lookup.table_rows(table),
+        "alpha": np.float32(alpha),
+    }
     own = {
         "x": scan.by_head(x.transpose(0, 1)),
         "bc": host.padded(bc.transpose(0, 1)),

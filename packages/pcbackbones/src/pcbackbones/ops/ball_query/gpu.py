@@ -30,7 +30,7 @@ def query_kernel(
     count: tl.tensor,
     BC: tl.constexpr,
     BN: tl.constexpr,
-):  # type: ignore[no-untyped-def]
+) -> None:
     cloud = tl.program_id(1).to(tl.int64)
     c = tl.program_id(0) * BC + tl.arange(0, BC)
     row = cloud * M + tl.minimum(c, M - 1)

@@ -24,7 +24,7 @@ def convolve_kernel(
     BR: tl.constexpr,
     BI: tl.constexpr,
     BO: tl.constexpr,
-):  # type: ignore[no-untyped-def]
+) -> None:
     row = tl.program_id(0).to(tl.int64) * BR + tl.arange(0, BR)
     o = tl.program_id(1) * BO + tl.arange(0, BO)
     sums = tl.zeros((BR, BO), tl.float32)
@@ -57,7 +57,7 @@ def weight_grad_kernel(
     BR: tl.constexpr,
     BI: tl.constexpr,
     BO: tl.constexpr,
-):  # type: ignore[no-untyped-def]
+) -> None:
     offset = tl.program_id(1).to(tl.int64)
     i = tl.program_id(2) % ((IN + BI - 1) // BI) * BI + tl.arange(0, BI)
     o = tl.program_id(2) // ((IN + BI - 1) // BI) * BO + tl.arange(0, BO)

@@ -104,14 +104,14 @@ def _sample(points: Floats, picks: NDArray[np.int64]) -> None:
             for b in range(8 * eight, 8 * eight + 8):
                 if not touched[b]:
                     continue
-                key = 0
+                key = np.int64(0)
                 for j in range(size):
                     dx, dy, dz = xyz[b, 0, j] - x, xyz[b, 1, j] - y, xyz[b, 2, j] - z
                     distance = np.float32(min(nearest[b, j], dx * dx + dy * dy + dz * dz))
                     nearest[b, j] = distance
                     key = max(key, np.int64(distance.view(np.int32)) << 32 | np.int64(ranks[b, j]))
                 keys[b], reach_bits[b] = key, key >> 32
-        key = 0
+        key = np.int64(0)
         for b in range(buckets):
             key = max(key, keys[b])
         picks[pick] = _INDEX - (key & _INDEX)

@@ -18,7 +18,7 @@ def sample_kernel(
     N: tl.tensor,
     count: tl.tensor,
     BLOCK: tl.constexpr,
-):  # type: ignore[no-untyped-def]
+) -> None:
     cloud = tl.program_id(0).to(tl.int64)
     xyz_ptr += cloud * 3 * N
     nearest_ptr += cloud * N

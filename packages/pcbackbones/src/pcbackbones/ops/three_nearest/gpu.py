@@ -20,7 +20,7 @@ def nearest_kernel(
     N: tl.tensor,
     BT: tl.constexpr,
     BN: tl.constexpr,
-):  # type: ignore[no-untyped-def]
+) -> None:
     cloud = tl.program_id(1).to(tl.int64)
     t = tl.program_id(0) * BT + tl.arange(0, BT)
     at = (cloud * M + tl.minimum(t, M - 1)) * 3

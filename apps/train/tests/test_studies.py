@@ -1,0 +1,69 @@
+import csv
+import shlex
+
+import pytest
+
+from dest3d.studies.plan import BUILT_IN, read_study, rows_of
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_each_built_in_study_runs_through(cli, toy_config, tmp_path, monkeypatch, name):
+    monkeypatch.setattr("dest3d.training.run.report", lambda *_: "")  # 5 MB a run, tested elsewhere
+    study, source = read_study(name)
+    jobs = [
+        str(job) for row in rows_of(study, source, {}, tmp_path, False) for job in row.runs.values()
+    ]
+    assert len(set(jobs)) == len(jobs)
+    assert study.published.keys() <= study.variants.keys()
+
+    more = []
+    if name == "data_efficiency":
+        cli("train", "--config", toy_config("groupfree_s_sunrgbd"), "--out", tmp_path / "source")
+        more = ["--pretrained", tmp_path / "source"]
+    table = cli("study", name, "--toy", "--seeds", 0, "--out", tmp_path / "study", *more)
+    assert all(f"| {variant} |" in table for variant in study.variants)
+    assert "generated rooms" in table and "paper |" not in table
+
+
+def test_an_own_grid_is_listed_run_once_and_kept_as_text(cli, refusal, scans, tmp_path):
+    grid = (
+        "settings: {preset: dest_vdetr}\nvariants: {'=A1|<b>': {}}\ngrid: "
+        "{optimizer.rate: [1e-3, 0.01]}\nseeds: [0, 1]"
+    )
+    (tmp_path / "mine.yaml").write_text(grid)
+    study = "study", tmp_path / "mine.yaml", "--toy", "--data", scans, "--out", tmp_path / "my runs"
+    commands = cli(*study, "--dry-run").splitlines()
+    assert len(commands) == 4
+    cli(*shlex.split(commands[0])[1:])
+    assert cli(*study, "--dry-run").splitlines() == commands[1:]
+
+    (model,) = tmp_path.glob("*/*/model.safetensors")
+    written = model.stat().st_mtime_ns
+    assert r"| =A1\|\<b\> | 0.01 |" in cli(*study)
+    assert model.stat().st_mtime_ns == written and cli(*study, "--dry-run") == ""
+    with (tmp_path / "my runs/table.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert [row["variant"] for row in rows] == ["'=A1|<b>"] * 2 and rows[0]["mAP50 deviation"]
+    assert "other settings" in refusal(*study, "--set", "optimizer.clip=1")
+
+
+def test_the_papers_figures_stand_beside_scannet_results(cli, samples, tmp_path):
+    from dest3d.studies.summary import summarize
+
+    cli(
+        "study",
+        "dest_orders",
+        "--toy",
+        "--seeds",
+        0,
+        "--data",
+        samples / "scannet_votenet",
+        "--out",
+        tmp_path,
+    )
+    study, source = read_study("dest_orders")
+    rows = [
+        row._replace(runs=dict([*row.runs.items()][:1]))
+        for row in rows_of(study, source, {}, None, True)
+    ]
+    assert "| mean AP50 51.1 |" in summarize(study, rows, tmp_path, is_full_size=True)

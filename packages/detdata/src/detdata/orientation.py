@@ -1,0 +1,104 @@
+"""What a scan's points say of its scale, its up axis and the direction of its walls."""
+
+import numpy as np
+
+from detdata.frames import METRES, thinned
+from detdata.records import Floats
+
+_TALLEST = 25.0
+"""Metres. No indoor scan is larger than this along all three axes."""
+_SMALLEST = 0.25
+
+
+def spans(xyz: Floats) -> tuple[Floats, Floats]:
+    """The low and the high corner, without stray points."""
+    low, high = np.percentile(thinned(xyz, 20_000), [0.5, 99.5], axis=0)
+    return low, high
+
+
+def scale_doubt(xyz: Floats) -> str | None:
+    """Why points that should be in metres seem not to be, or None."""
+    low, high = spans(xyz)
+    size = high - low
+    shape = " x ".join(f"{side:,.{0 if side > 100 else 2}f}" for side in size)
+    if size.min() > _TALLEST:
+        likely = min(METRES, key=lambda unit: abs(np.log(size.min() * METRES[unit] / 2.7)))
+        return f"is {shape} m, too large for a room. Give its --units, perhaps {likely}"
+    if size.max() < _SMALLEST:
+        return f"is {shape} m, too small for a room. Give its --units"
+    return None
+
+
+def up_doubt(xyz: Floats) -> str | None:
+    """Why a room that should have z up seems not to, or None.
+
+    The floor covers its side of the room, and the furniture is nearer to it than to the ceiling.
+    """
+    sample = thinned(xyz, 20_000).astype(np.float64)
+    low, high = spans(sample)
+    size = np.maximum(high - low, 1e-6)
+    unit = (sample - low) / size
+    gaps = np.concatenate([unit, 1 - unit], 1) * np.tile(
+        size, 2
+    )  # to the sides x, y, z, -x, -y, -z
+    furniture = unit[(gaps > 0.2).all(1)]
+    if len(furniture) < 50:
+        return None
+    cells = (unit.clip(0, 0.999) * 12).astype(int)
+    cover = np.empty(6)
+    for side in range(6):
+        footprint = np.delete(cells, side % 3, 1) @ [12, 1]
+        cover[side] = len(np.unique(footprint[gaps[:, side] < 0.12])) / len(np.unique(footprint))
+    lowness = np.concatenate([1 - furniture.mean(0), furniture.mean(0)])
+    open_above = 1 - np.roll(cover, 3)
+    tall = np.tile(np.log(size / 3.2).clip(min=0), 2)
+    evidence = np.minimum(cover, 0.6) / 0.6 + 2 * lowness + 0.5 * open_above * (cover > 0.5) - tall
+    best = int(evidence.argmax())
+    if evidence[best] < evidence[2] + 0.45 or cover[best] < 0.4 or size[best % 3] > 6:
+        return None
+    axis = ("x", "y", "z", "-x", "-y", "-z")[best]
+    return f"seems to have {axis} up. Give --up={axis}, or --up z if it is right as it is"
+
+
+def wall_yaw(xyz: Floats) -> float:
+    """The turn about z, within 45 degrees, that lines the walls up with the axes.
+
+    It is exactly 0 if they nearly are, or if no direction stands out.
+    """
+    sample = thinned(xyz, 20_000)
+    low, high = spans(sample)
+    within = ((sample >= low) & (sample <= high)).all(1)
+    plan = (sample - (low + high) / 2)[within & (sample[:, 2] > low[2] + 0.15)][:, :2]
+    if len(plan) < 100:
+        return 0.0
+    reach = np.hypot(*plan.T).max()
+
+    def sharpness(degrees: float, step: float) -> float:
+        cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+        turned = (plan @ [[cos, sin], [-sin, cos]] + reach) / step
+        return float(sum(np.square(np.bincount(axis.astype(int))).sum() for axis in turned.T))
+
+    coarse = max(
+        np.arange(-45.0, 45), key=lambda degrees: sharpness(degrees, max(0.08, reach / 100))
+    )
+    best = max(coarse + np.linspace(-1, 1, 41), key=lambda degrees: sharpness(degrees, 0.03))
+    stands_out = sharpness(best, 0.08) > 1.15 * sharpness(0, 0.08)
+    return float(np.radians(best)) if stands_out and abs(best) > 1.5 else 0.0
+
+
+def surface_directions(xyz: Floats, cell: float = 0.3) -> Floats:
+    """(N, 4): which way the points of each one's cell run, seen from above.
+
+    For a direction t these are the cosine and sine of 2t and of 4t, which stay the same when a
+    box turns by a half and by a quarter. They shrink to 0 where no direction stands out.
+    """
+    scaled = np.ascontiguousarray(xyz.T) / cell
+    corners = np.floor(scaled)
+    keys = corners.astype(np.int64)
+    _, cells, counts = np.unique((keys[0] << 40) + (keys[1] << 20) + keys[2], False, True, True)
+    x, y = scaled[:2] - corners[:2]
+    mx, my, xx, yy, xy = (np.bincount(cells, v) / counts for v in (x, y, x * x, y * y, x * y))
+    xx, yy, xy = xx - mx * mx, yy - my * my, xy - mx * my
+    twice = (xx - yy + 2j * xy) / (xx + yy + 0.01) * (1 - 1 / counts)
+    both = np.column_stack([twice, twice * twice]).astype(np.complex64)
+    return both.view(np.float32).take(cells, 0)
