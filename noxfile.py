@@ -42,6 +42,23 @@ def spconv(session: nox.Session) -> None:
 
 
 @nox.session
+def mamba(session: nox.Session) -> None:
+    """Test our scan and the mamba-ssm backend against that package. It needs no GPU or nvcc."""
+    target = session.create_tmp()
+    # Its source is enough, so its CUDA build and its heavy dependencies are left out.
+    session.env.update(MAMBA_SKIP_CUDA_BUILD="TRUE", MAMBA_FORCE_BUILD="TRUE", PYTHONPATH=target)
+    for packages in (["einops", "wheel"], ["--no-build-isolation", "mamba-ssm"]):
+        uv_run(session, "uv", "pip", "install", "--no-deps", "--target", target, *packages)
+    uv_run(session, "pytest", "packages/issm/tests/test_mamba.py")
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """Time the operators beside their references and floors. Arguments after -- go to it."""
-    uv_run(session, "python", "-m", "benchmarks", *session.posargs)
+    peers = [
+        "fpsample",
+        "spconv-cu118; sys_platform == 'linux'",
+        "hilbertsfc; python_version >= '3.12'",
+    ]
+    extra = [f"--with={peer}" for peer in peers]
+    uv_run(session, *extra, "python", "-m", "benchmarks", *session.posargs)

@@ -177,7 +177,9 @@ SPY = """
 import os, sys, torch
 from dest3d.cli import main
 from dest3d.training.module import Training
-Training.on_train_end = lambda self: torch.save(dict(self.named_parameters()), f"rank{self.global_rank}.pt")
+def save(self):
+    torch.save(dict(self.named_parameters()), f"rank{self.global_rank}.pt")
+Training.on_train_end = save
 main(sys.argv[1:])
 """
 

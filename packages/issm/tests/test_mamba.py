@@ -1,4 +1,7 @@
 import sys
+from contextlib import nullcontext
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
 from types import SimpleNamespace
 
 import pytest
@@ -38,11 +41,17 @@ def test_a_broken_mamba_ssm_says_what_to_install(monkeypatch):
 @pytest.fixture
 def references(monkeypatch):
     """mamba-ssm's own PyTorch scans. They need its source, but not its CUDA build."""
+    spec = (
+        sys.modules["mamba_ssm"].__spec__ if "mamba_ssm" in sys.modules else find_spec("mamba_ssm")
+    )
+    if spec is None:
+        pytest.skip("nox -s mamba installs it")
     if not torch.cuda.is_available():
         monkeypatch.setitem(sys.modules, "selective_scan_cuda", SimpleNamespace())
-    reason = "nox -s mamba installs it"
-    first = pytest.importorskip("mamba_ssm.ops.selective_scan_interface", reason=reason)
-    return first, pytest.importorskip("mamba_ssm.ops.triton.ssd_combined", reason=reason)
+        # Its __init__ is not run: that loads language models, and all that they need.
+        monkeypatch.setitem(sys.modules, "mamba_ssm", module_from_spec(spec))
+    names = "selective_scan_interface", "triton.ssd_combined"
+    return [import_module(f"mamba_ssm.ops.{name}") for name in names]
 
 
 def test_our_scan_is_mambas_where_all_states_share_a_step(references, assert_near):
@@ -60,10 +69,16 @@ def test_our_scan_is_mambas_where_all_states_share_a_step(references, assert_nea
     assert_near(h_final.flatten(1, 2), h, 1e-5)
 
 
+def run_untuned(tuner, *arguments, **keywords):
+    return tuner.fn.run(*arguments, **keywords, **tuner.configs[-1].all_kwargs())
+
+
 def test_the_backend_gives_our_results(references, monkeypatch, assert_near):
     device = "cuda" if torch.cuda.is_available() else "cpu"
     if device == "cpu":  # its first scan is CUDA only; its second is Triton, and can be interpreted
         monkeypatch.setattr(references[0], "selective_scan_fn", references[0].selective_scan_ref)
+        monkeypatch.setattr(torch.cuda, "device", lambda index: nullcontext())
+        monkeypatch.setattr("triton.runtime.autotuner.Autotuner.run", run_untuned)
     first, second = ([t.to(device) for t in inputs] for inputs in (first_inputs(), second_inputs()))
     ours = selective_scan(*first), *mamba2_scan(*second)
     with issm.use_mamba_ssm():

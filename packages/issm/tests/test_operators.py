@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -129,10 +130,10 @@ def test_spatial_scan(assert_like_reference, shape):
     assert_like_reference(issm.spatial_scan, spatial_inputs(*shape))
 
 
-@pytest.mark.parametrize("threads", [1, 3, 8])
-def test_threads_do_not_change_results(threads, assert_near):
-    from types import SimpleNamespace
-
+@pytest.mark.parametrize(("threads", "openmp"), [(1, True), (3, True), (8, True), (3, False)])
+def test_threads_do_not_change_results(threads, openmp, assert_near, monkeypatch):
+    if not openmp:
+        monkeypatch.setattr("issm.ops.threads._openmp", None)
     inputs, numba = spatial_inputs(2, 2, 40, 2, 8, 70), SimpleNamespace(name="numba", device="cpu")
     expected, before = run(issm.spatial_scan, inputs, numba), torch.get_num_threads()
     torch.set_num_threads(threads)

@@ -5,11 +5,17 @@ import pytest
 import torch
 
 import pcbackbones as pcb
+from pcbackbones.ops.dispatch import load
 
 pytest.importorskip("spconv", reason="nox -s spconv installs it")
 
 
-def test_the_backbone_gives_the_same_features_and_gradients(assert_near):
+def load_all_but_convolution(operator, kernel):
+    assert operator != "convolution"
+    return load(operator, kernel)
+
+
+def test_the_backbone_gives_the_same_features_and_gradients(assert_near, monkeypatch):
     torch.manual_seed(0)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     settings = pcb.SparseResNetSettings(
@@ -23,9 +29,9 @@ def test_the_backbone_gives_the_same_features_and_gradients(assert_near):
         return features, *torch.autograd.grad(features.pow(3).sum(), list(backbone.parameters()))
 
     ours = run()
+    monkeypatch.setattr("pcbackbones.ops.dispatch.load", load_all_but_convolution)
     with pcb.use_backend("spconv"):
         theirs = run()
-    assert not torch.equal(ours[0], theirs[0])  # other code did run
     for pair in zip(theirs, ours, strict=True):
         assert_near(*pair, 1e-4)
 

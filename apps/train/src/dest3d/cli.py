@@ -1,5 +1,6 @@
 """The `dest3d` command. A subcommand loads torch only after its arguments are understood."""
 
+import io
 import sys
 from importlib import import_module
 
@@ -28,6 +29,8 @@ def main(arguments: list[str] | None = None) -> None:
             sys.exit(f"error: there is no command {command!r}.\n\n{usage}")
         print(usage, end="")
         return
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale lacks must not stop a run
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         import_module(f"dest3d.commands.{command.replace('import', 'convert')}").main(rest)
     except (UsageError, DataError) as error:

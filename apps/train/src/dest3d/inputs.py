@@ -27,11 +27,7 @@ def to_cloud(scene: Scene, settings: InputSettings) -> Tensor:
         columns.append((scene.rgb * 255 - _SCANNET_MEAN) / 256 if scannet else scene.rgb - 0.5)
     if settings.shape:
         height = scene.xyz[:, 2:] - np.percentile(scene.xyz[:, 2], 0.99)
-        columns += [
-            height,
-            np.ones_like(height),
-            surface_directions(scene.xyz) * float(__import__("os").environ.get("SD", 1)),
-        ]
+        columns += [height, np.ones_like(height), 3 * surface_directions(scene.xyz)]
     return torch.from_numpy(np.concatenate(columns, 1, dtype=np.float32))
 
 

@@ -32,20 +32,30 @@ class Preset(NamedTuple):
 
 def dest_tiny() -> Settings:
     """A small DEST that learns in minutes on a laptop. It is ours, not the paper's."""
+    layer = LayerSettings(state_hidden=128, dropout=0, drop_path=0)
     return Settings(
         inputs=InputSettings(points=12_000, eval_points=12_000, color=None, shape=True),
         backbone=SparseResNetSettings(
-            voxel=0.04, widths=(32, 64, 96), blocks=(1, 1, 1), width=64, points=512
+            voxel=0.05, widths=(32, 64, 96), blocks=(1, 1, 1), width=64, points=384, shortcut=True
         ),
-        head=VDETRSettings(width=64, queries=96, dropout=0.0, ffn_dropout=0.0, repeats=3),
-        decoder=DecoderSettings(
-            layers=2, heads=2, layer=LayerSettings(state_hidden=128, dropout=0, drop_path=0)
+        head=VDETRSettings(
+            width=64,
+            queries=64,
+            queries_from="features",
+            dropout=0,
+            ffn_dropout=0,
+            # The yaw is the slowest thing to learn, so it weighs more than in V-DETR.
+            giou_weight=1,
+            heading_class_weight=1,
+            heading_residual_weight=2,
         ),
+        decoder=DecoderSettings(layers=2, heads=2, layer=layer),
+        facing=False,
         epochs=None,
         max_time="5m",
         batch_size=2,
-        optimizer=OptimizerSettings(rate=4e-3, weight_decay=0.01, warmup=0.04),
-        augment=AugmentSettings(crop=None, shift=0.1, scale=(0.9, 1.1)),
+        optimizer=OptimizerSettings(rate=2e-3, weight_decay=0.01, warmup=0.04),
+        augment=AugmentSettings(crop=None, turn_rotated=180, shift=0.1, scale=(0.9, 1.1)),
         rooms=RoomSettings(points=20_000),
     )
 

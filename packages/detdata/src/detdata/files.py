@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,7 +30,7 @@ def reading(path: Path, kind: str, may_be_empty: bool = False) -> Iterator[None]
         reason = error.strerror or error
         raise DataError(f"{path} cannot be read ({reason}). Check the path and the file") from error
     except Exception as error:
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        reason = textwrap.shorten(str(error), 240) or type(error).__name__
         reason = f"it lacks {reason}" if isinstance(error, KeyError) else reason
         raise DataError(
             f"{path} is not a whole, valid {kind} ({reason}). Save or copy it again"

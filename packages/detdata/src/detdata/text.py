@@ -7,6 +7,8 @@ from typing import NamedTuple, TextIO
 
 from detdata.files import DataError
 
+_CELL_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+
 
 class Dialect(NamedTuple):
     separator: str | None
@@ -48,4 +50,4 @@ def dialect_of(line: str, path: Path) -> Dialect:
 def is_blank(line: str) -> bool:
     """Empty, a spreadsheet's empty row, or a comment."""
     content = line.strip(' \t\r\n,;|"\x1a')
-    return not content or content.startswith(("#", "//"))
+    return not content or (content.startswith(("#", "//")) and not _CELL_ERROR.match(content))

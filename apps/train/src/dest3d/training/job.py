@@ -75,7 +75,8 @@ def job_with(changes: dict[str, Any], source: object) -> Job:
     """The preset that `changes` names, with its other entries set. Names may be dotted."""
     from dest3d.presets import PRESETS
 
-    preset = str(changes.get("preset"))
+    preset = str(changes.get("preset")).lower()
+    changes = changes | {"preset": preset}
     if preset not in PRESETS:
         raise UsageError(f"{source} needs a line 'preset:' with one of {', '.join(PRESETS)}")
     tree = asdict(PRESETS[preset].settings)

@@ -1,16 +1,14 @@
 """What the CPU kernels' launchers share: padded arrays and threads."""
 
 import math
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from itertools import pairwise
 
 import torch
 from torch import Tensor
 
 from issm.ops.simd import LANES, Floats
+from issm.ops.threads import for_each
 
 
 def whole_rows(size: int) -> int:
@@ -30,13 +28,13 @@ def padded(tensor: Tensor, *axes: int) -> Floats:
     return larger.numpy()
 
 
-def zeros(*shape: int) -> Floats:
-    """torch aligns its memory to whole vectors, which NumPy does not."""
-    return torch.zeros(shape, dtype=torch.float32, device="cpu").numpy()
-
-
 def empty(*shape: int) -> Floats:
+    """torch aligns its memory to whole vectors, which NumPy does not."""
     return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()
+
+
+def zeros(*shape: int) -> Floats:
+    return torch.zeros(shape, dtype=torch.float32, device="cpu").numpy()
 
 
 def trimmed(array: Floats, like: Tensor) -> Tensor:
@@ -56,25 +54,7 @@ def parts_per_scene(scenes: int, units: int) -> int:
 
 
 def run(work: Callable[[int, int, int, int], None], scenes: int, parts: int, units: int) -> None:
-    """Call `work(part, scene, first unit, end unit)` on as many threads as torch uses.
-
-    Numba's own `parallel=True` aborts in forked loader workers and resets torch's thread count.
-    """
+    """Call `work(part, scene, first unit, end unit)` for every part of every scene, in threads."""
     spans = list(pairwise(units * part // parts for part in range(parts + 1)))
-    jobs = iter([(part, s, *span) for s in range(scenes) for part, span in enumerate(spans)])
-
-    def drain() -> None:
-        for job in jobs:
-            work(*job)
-
-    count = min(torch.get_num_threads(), scenes * parts) - 1
-    helpers = [_pool(os.getpid()).submit(drain) for _ in range(count)]
-    drain()
-    for helper in helpers:
-        helper.result()
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool a process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(os.cpu_count(), "issm")
+    jobs = [(part, scene, *span) for scene in range(scenes) for part, span in enumerate(spans)]
+    for_each(lambda job: work(*job), jobs)

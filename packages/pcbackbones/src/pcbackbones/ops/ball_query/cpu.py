@@ -9,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pcbackbones.ops.host import Floats, for_each, jit, require_finite
+from pcbackbones.ops.host import Floats, jit, require_finite
+from pcbackbones.ops.threads import for_each
 
 _MAX_CELLS = 1 << 18
 

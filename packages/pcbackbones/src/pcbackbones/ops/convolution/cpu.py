@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from pcbackbones.ops.convolution.microkernel import LANES, MAX_VECTORS, ROWS, multiply_block
-from pcbackbones.ops.host import Floats, for_each, jit
+from pcbackbones.ops.host import Floats, jit
+from pcbackbones.ops.threads import for_each
 
 Indices = NDArray[np.int64]
 

@@ -12,8 +12,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pcbackbones.ops.host import Floats, for_each, jit, require_finite
+from pcbackbones.ops.host import Floats, jit, require_finite
 from pcbackbones.ops.sampling.reference import SKIPPED
+from pcbackbones.ops.threads import for_each
 
 _INDEX = 0x7FFFFFFF
 _CELL_BITS = 15

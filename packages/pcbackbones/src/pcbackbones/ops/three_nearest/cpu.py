@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pcbackbones.ops.host import Floats, for_each, jit
+from pcbackbones.ops.host import Floats, jit
+from pcbackbones.ops.threads import for_each
 
 
 @jit
