@@ -138,6 +138,12 @@ def test_bare_points_with_gaps_suffice(cli, toy_config, tmp_path):
     assert np.isfinite(Detector.load(tmp_path).predict(xyz, 0).boxes).all()
 
 
+def test_a_stray_point_far_away_does_no_harm(trained):
+    xyz = ROOM.xyz.copy()
+    xyz[7] = 5000
+    assert np.abs(Detector.load(trained).predict(detdata.Scan(xyz, ROOM.rgb), 0).boxes).max() < 10
+
+
 def test_a_floor_has_no_doubled_or_cut_object(trained):
     floor = floor_of(12)
     sizes = [inside(floor.xyz, box, 0.03).sum() for box in floor.boxes]

@@ -1,16 +1,32 @@
-"""The optional CUDA packages, by name."""
+"""Which kernels a command runs on."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
+from numba.core import event
+
 import issm
 import pcbackbones
+from dest3d.console import say
 from dest3d.errors import UsageError
 from dest3d.hardware import Backend
 
 
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    given = False
+
+    def on_start(self, _: object) -> None:
+        if not self.given:
+            self.given = True
+            say("Compiling kernels for this machine. That takes up to a minute, once.")
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
 @contextmanager
 def use_backends(names: Sequence[Backend]) -> Iterator[None]:
+    """Our own kernels, but for those of the named packages."""
     with ExitStack() as stack:
         try:
             for name in names:
@@ -19,4 +35,5 @@ def use_backends(names: Sequence[Backend]) -> Iterator[None]:
                 )
         except ImportError as error:
             raise UsageError(f"{error}; or leave out --backends") from error
-        yield
+        with event.install_listener("numba:compile", _CompileNotice()):
+            yield

@@ -18,6 +18,7 @@ from dest3d.model_file import ModelCard, read_model, write_model
 from dest3d.network import Network
 from dest3d.placing import place
 from detdata import Placement, Scan, Scene
+from detdata.orientation import wall_yaw
 from detdata.settings import Units, Up
 from detdata.tiling import is_floor
 from detheads import Proposals
@@ -95,13 +96,16 @@ class Detector:
         self, scene: Scene, seed: int = 0, tta: bool = False, by_stage: bool = False
     ) -> Examined:
         """Run the network and its post-processing on a scene in the model's frame."""
-        examine_room, tile = (
-            partial(self._room, seed=seed, tta=tta, by_stage=by_stage),
-            self.card.settings.inputs.tile,
-        )
-        if tile is not None and is_floor(scene, tile):
-            return examine_floor(scene, examine_room, self.card)
-        return examine_room(scene)
+        inputs, turn = self.card.settings.inputs, None
+        if inputs.align and not scene.is_room and (yaw := wall_yaw(scene.xyz)):
+            turn = Placement(yaw=yaw).into(inputs.frame, scene.xyz)
+            scene = replace(scene, xyz=turn.points(scene.xyz))
+        examine_room = partial(self._room, seed=seed, tta=tta, by_stage=by_stage)
+        if inputs.tile is not None and is_floor(scene, inputs.tile):
+            found = examine_floor(scene, examine_room, self.card)
+        else:
+            found = examine_room(scene)
+        return found if turn is None else found.restored(turn)
 
     def _room(self, scene: Scene, seed: int, tta: bool, by_stage: bool) -> Examined:
         settings = self.card.settings
@@ -122,10 +126,9 @@ class Detector:
     def _view(self, scene: Scene, x: int, y: int) -> tuple[list[Proposals], Tensor]:
         """Each stage's boxes for a mirror image of the scene, mirrored back, and the queries'
         points."""
-        settings, network = (
-            self.card.settings,
-            self.network.eval() if self.network.training else self.network,
-        )
+        settings, network = self.card.settings, self.network
+        if network.training:
+            network.eval()
         mirrored = replace(scene, xyz=scene.xyz * np.array([x, y, 1], np.float32))
         output = network([to_cloud(mirrored, settings.inputs).to(self._device)])
         points = output.selection.points[0]

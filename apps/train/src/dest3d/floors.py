@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from dest3d.model_file import ModelCard
-from detdata import DataError, Scene
+from detdata import DataError, Placement, Scene
 from detdata.tiling import Tile, tiles
 from detheads import Proposals, nms
 
@@ -29,6 +29,16 @@ class Examined(NamedTuple):
     candidates: Tensor
     """(K, 3): the points that the queries started from."""
 
+    def restored(self, placement: Placement) -> "Examined":
+        """In the frame that the scene had before the placement."""
+        result, *stages = (
+            part._replace(boxes=torch.from_numpy(placement.restore(part.boxes.numpy())).float())
+            for part in (self.result, *self.stages)
+        )
+        return Examined(
+            result, stages, torch.from_numpy(placement.move_back(self.candidates.numpy())).float()
+        )
+
 
 def joined(parts: Sequence[Proposals]) -> Proposals:
     return Proposals(*map(torch.cat, zip(*parts, strict=True)))
@@ -45,9 +55,9 @@ def examine_floor(
     )
     by_cell, candidates = {}, []
     for tile in tiles(scene, side, margin=min(side / 3, 0.75 * longest + 2 * _SEAM)):
-        found = examine_room(tile.scene)
+        found = examine_room(tile.scene).restored(Placement(shift=tile.shift))
         by_cell[tile.cell] = [_own(part, tile) for part in (found.result, *found.stages)]
-        candidates.append(found.candidates - torch.tensor(tile.shift).float())
+        candidates.append(found.candidates)
     if not by_cell:
         raise DataError(
             f"{scene.name} has hardly any points within {side} m of each other. Check --units"
@@ -60,10 +70,9 @@ def examine_floor(
 
 
 def _own(found: Proposals, tile: Tile) -> Proposals:
-    boxes, core = found.boxes.clone(), torch.from_numpy(tile.core)
-    boxes[:, :3] -= torch.tensor(tile.shift).float()
-    keep = ((boxes[:, :2] >= core[0] - _SEAM) & (boxes[:, :2] <= core[1] + _SEAM)).all(1)
-    return Proposals(boxes[keep], found.objectness[keep], found.probabilities[keep])
+    centers, core = found.boxes[:, :2], torch.from_numpy(tile.core)
+    keep = ((centers >= core[0] - _SEAM) & (centers <= core[1] + _SEAM)).all(1)
+    return Proposals(*(part[keep] for part in found))
 
 
 def _merged(by_cell: dict[tuple[int, int], Proposals], overlap: float) -> Proposals:

@@ -17,12 +17,20 @@ class Device:
     backends: tuple[Backend, ...] = ()
     """Other packages' kernels to use in place of ours."""
 
-    def accelerator(self) -> Literal["cpu", "cuda"]:
+    def accelerator(self, devices: int = 1) -> Literal["cpu", "cuda"]:
         import torch
 
         if self.device == "cuda" and not torch.cuda.is_available():
             raise UsageError("torch finds no CUDA device. Check the driver, or leave out --device")
-        return "cuda" if self.device != "cpu" and torch.cuda.is_available() else "cpu"
+        if self.device == "cpu" or not torch.cuda.is_available():
+            if {"pointnet2-ops", "mamba-ssm"} & set(self.backends):
+                raise UsageError(
+                    "pointnet2-ops and mamba-ssm run only on a GPU. Leave out --backends"
+                )
+            return "cpu"
+        if devices > torch.cuda.device_count():
+            raise UsageError(f"There are {torch.cuda.device_count()} GPUs here. Lower --devices")
+        return "cuda"
 
 
 @dataclass(frozen=True, kw_only=True)

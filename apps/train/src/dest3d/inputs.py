@@ -11,6 +11,7 @@ from detdata.orientation import surface_directions
 MAX_POINTS = 600_000
 """Of one room, where a model takes all points. It bounds the memory for very dense scans."""
 
+_REACH = 50
 _SCANNET_MEAN = np.array([109.8, 97.2, 83.8], np.float32)
 
 
@@ -31,8 +32,22 @@ def to_cloud(scene: Scene, settings: InputSettings) -> Tensor:
     return torch.from_numpy(np.concatenate(columns, 1, dtype=np.float32))
 
 
+def without_strays(scene: Scene) -> Scene:
+    """Drop points far from the room, such as those seen through a window."""
+    if max(scene.xyz.max(), -scene.xyz.min()) <= _REACH:
+        return scene
+    rows = np.flatnonzero(np.abs(scene.xyz).max(1) <= _REACH)
+    if len(rows) < len(scene.xyz) / 2:
+        raise DataError(
+            f"{scene.name} lies mostly over {_REACH} m from its origin. Check --units; and a model "
+            "of single views needs the camera at the origin"
+        )
+    return scene.with_points(rows)
+
+
 def evaluation_sample(scene: Scene, settings: InputSettings, seed: int) -> Scene:
     """The draw depends on the scene and the seed alone: not on its name, batch or process."""
+    scene = without_strays(scene)
     count = settings.eval_points or min(len(scene.xyz), MAX_POINTS)
     if settings.eval_points is None and count == len(scene.xyz):
         return scene

@@ -1,6 +1,5 @@
 """Bringing a scan into a model's frame."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from dest3d.settings import InputSettings
 from detdata import DataError, Placement, Scan, Scene, read_scan, scan_from_array
 from detdata.frames import thinned
 from detdata.layouts.mmdet3d import indexed_scan
-from detdata.orientation import scale_doubt, up_doubt, wall_yaw
+from detdata.orientation import scale_doubt, up_doubt
 from detdata.settings import Units, Up
 
 
@@ -38,12 +37,5 @@ def place(
     doubt = None if units else scale_doubt(sample)
     if doubt := doubt or (up_doubt(sample) if is_room and not up else None):
         raise DataError(f"{name} {doubt}")
-    if not is_room and np.abs(np.median(sample, 0)).max() > 50:
-        raise DataError(
-            f"{name} lies far from its origin, and this model needs the camera there. "
-            "Give the camera's own view, or use a model that was trained on rooms"
-        )
-    if settings.align:
-        placement = replace(placement, yaw=wall_yaw(sample))
     placement = placement.into(settings.frame, scan.xyz)
     return placement.scene(name, scan), placement

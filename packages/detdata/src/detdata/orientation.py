@@ -65,7 +65,7 @@ def wall_yaw(xyz: Floats) -> float:
 
     It is exactly 0 if they nearly are, or if no direction stands out.
     """
-    sample = thinned(xyz, 20_000)
+    sample = thinned(xyz, 8_000)
     low, high = spans(sample)
     within = ((sample >= low) & (sample <= high)).all(1)
     plan = (sample - (low + high) / 2)[within & (sample[:, 2] > low[2] + 0.15)][:, :2]

@@ -124,7 +124,9 @@ def _launch(options: Options) -> tuple[str, bool]:
     from lightning import Fabric
 
     quiet_lightning()
-    fabric = Fabric(accelerator=options.accelerator(), devices=options.devices, strategy="ddp")
+    fabric = Fabric(
+        accelerator=options.accelerator(options.devices), devices=options.devices, strategy="ddp"
+    )
     fabric.launch()
     return str(fabric.device), fabric.is_global_zero
 

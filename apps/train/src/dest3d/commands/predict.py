@@ -53,9 +53,9 @@ def main(arguments: list[str]) -> None:
     from dest3d.detector import Detector
 
     scans = _scans(options.scans)
-    detector = Detector.load(options.model, options.accelerator())
     failures = 0
     with use_backends(options.backends), progress_bar() as bar:
+        detector = Detector.load(options.model, options.accelerator())
         for scan in bar.track(scans, description="scans"):
             try:
                 print(_predict(detector, scan, options), flush=True)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from dest3d.inputs import to_cloud
+from dest3d.inputs import to_cloud, without_strays
 from dest3d.model_file import ModelCard
 from dest3d.settings import Settings
 from detdata import DataError, Entry, Scene, augment, class_indices
@@ -90,7 +90,9 @@ class Batches(Dataset[Batch | DataError]):
         scene, tile = self._load(entry), model.inputs.tile
         if tile is not None and is_floor(scene, tile):
             scene = random_window(scene, tile, rng)
-        scene = augment(scene, self.settings.augment, model.inputs.points, rotated, rng)
+        scene = augment(
+            without_strays(scene), self.settings.augment, model.inputs.points, rotated, rng
+        )
         return (
             replace(scene, boxes=lengthwise(scene.boxes)) if rotated and not model.facing else scene
         )

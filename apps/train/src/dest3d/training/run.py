@@ -78,7 +78,7 @@ def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False)
             job,
             data,
             detector,
-            f"{trainer.world_size} {'GPU' if on_gpu else 'CPU process'}",
+            f"{trainer.world_size} x {'GPU' if on_gpu else 'CPU'}",
             kernels,
             notes,
         )
@@ -113,7 +113,10 @@ def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False)
 
 def _trainer(job: Job, hardware: Hardware, supervisor: Supervisor) -> Trainer:
     quiet_lightning()
-    accelerator, processes = hardware.accelerator(), hardware.devices * hardware.nodes
+    accelerator, processes = (
+        hardware.accelerator(hardware.devices),
+        hardware.devices * hardware.nodes,
+    )
     return Trainer(
         accelerator=accelerator,
         devices=hardware.devices,

@@ -53,7 +53,10 @@ def generate_room(index: int, settings: RoomSettings = RoomSettings()) -> Scene:
     labelled = np.array([piece.name in CLASSES for piece in room.pieces] + [False])
     owners = np.where(labelled, labelled.cumsum() - 1, -1)[hits.pieces]
     scene = replace(
-        scene, boxes=scene.boxes if settings.rotated else hulls(scene.boxes), owners=owners
+        scene,
+        boxes=scene.boxes if settings.rotated else hulls(scene.boxes),
+        owners=owners,
+        is_room=True,
     )
     share = np.bincount(owners + 1, minlength=len(scene.boxes) + 1)[1:] / len(owners)
     return scene.with_boxes(share >= (_VISIBLE if settings.view == "room" else _CAMERA_VISIBLE))

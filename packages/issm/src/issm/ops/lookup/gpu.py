@@ -162,7 +162,7 @@ def forward(points: Tensor, boxes: Tensor, table: Tensor) -> Tensor:
     grid = batch * K, triton.cdiv(M, FORWARD_BLOCKS["BM"]), triton.cdiv(C, FORWARD_BLOCKS["BC"])
     tensors = points.contiguous(), _frames(boxes), table.contiguous(), out
     with torch.cuda.device_of(table):
-        forward_kernel[grid](*tensors, M, K, C, len(table), **FORWARD_BLOCKS)
+        forward_kernel[grid](*tensors, M, K, C, len(table), **FORWARD_BLOCKS, enable_fp_fusion=True)
     return out
 
 
@@ -181,6 +181,7 @@ def backward(points: Tensor, boxes: Tensor, grad: Tensor, tables: int) -> Tensor
             tables == 1,
             BOXES_A_PROGRAM,
             **BACKWARD_BLOCKS,
+            enable_fp_fusion=True,
             num_warps=8,
         )
     return parts.sum(0)

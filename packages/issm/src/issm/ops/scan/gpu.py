@@ -112,7 +112,9 @@ def _sweep(
     sizes = M, H, P, K, write.shape[2], 1 if read_k is None else read_k.shape[2]
     flags = reverse, int(lag), read_k is not None, read_p is not None
     with torch.cuda.device_of(x):
-        sweep_kernel[grid](*inputs, h, over_k, over_p, *sizes, *flags, **BLOCKS)
+        sweep_kernel[grid](
+            *inputs, h, over_k, over_p, *sizes, *flags, **BLOCKS, enable_fp_fusion=True
+        )
     return h, over_k, over_p
 
 

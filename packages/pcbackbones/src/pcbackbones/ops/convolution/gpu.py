@@ -83,7 +83,14 @@ def convolve(features: Tensor, weight: Tensor, sources: Tensor) -> Tensor:
     grid = triton.cdiv(rows, FORWARD_BLOCKS["BR"]), triton.cdiv(outputs, FORWARD_BLOCKS["BO"])
     with torch.cuda.device_of(features):
         convolve_kernel[grid](
-            features, weight.contiguous(), sources, out, rows, *weight.shape, **FORWARD_BLOCKS
+            features,
+            weight.contiguous(),
+            sources,
+            out,
+            rows,
+            *weight.shape,
+            **FORWARD_BLOCKS,
+            enable_fp_fusion=True,
         )
     return out
 
@@ -94,6 +101,15 @@ def weight_grad(features: Tensor, grad: Tensor, sources: Tensor) -> Tensor:
     blocks = triton.cdiv(inputs, WEIGHT_BLOCKS["BI"]) * triton.cdiv(outputs, WEIGHT_BLOCKS["BO"])
     with torch.cuda.device_of(features):
         weight_grad_kernel[triton.cdiv(rows, ROWS_A_PROGRAM), offsets, blocks](
-            features, grad, sources, out, rows, inputs, outputs, ROWS_A_PROGRAM, **WEIGHT_BLOCKS
+            features,
+            grad,
+            sources,
+            out,
+            rows,
+            inputs,
+            outputs,
+            ROWS_A_PROGRAM,
+            **WEIGHT_BLOCKS,
+            enable_fp_fusion=True,
         )
     return out.to(features.dtype)
