@@ -128,6 +128,7 @@ ABLATIONS = {
 
 def test_every_ablation_trains_and_changes_the_result(toy):
     dest, baseline = toy("dest_groupfree_s"), toy("groupfree_s")
+    dest = replace(dest, decoder=replace(dest.decoder, layers=3))  # so that orders are repeated
     variants = {"DEST": dest, "GroupFree": baseline}
     for name, (layer, stack) in ABLATIONS.items():
         decoder = replace(dest.decoder, layer=replace(dest.decoder.layer, **layer), **stack)
@@ -143,6 +144,7 @@ def test_every_ablation_trains_and_changes_the_result(toy):
         assert_trains(settings)
         detector, _, batch = build(settings)
         state = detector.network.state_dict()
+        state |= {k: v * 0 for k, v in state.items() if "dt_bias" in k}  # fresh steps are tiny
         detector.network.load_state_dict(
             {k: shared.setdefault((k, v.shape), v) for k, v in state.items()}
         )

@@ -131,6 +131,23 @@ def test_a_label_outside_the_classes_is_refused_by_file(refusal, toy_config, sca
     assert "room0000.ply has the label" in message
 
 
+def test_fewer_scenes_than_a_batch_train(cli, toy_config, scans, tmp_path):
+    cli(
+        "train",
+        "--config",
+        toy_config("vdetr"),
+        "--data",
+        scans,
+        "--batch-size",
+        8,
+        "--data-fraction",
+        0.75,
+        "--out",
+        tmp_path,
+    )
+    assert "the batch size is 3" in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_bare_points_with_gaps_suffice(cli, toy_config, tmp_path):
     cli("train", "--config", toy_config("3detr_m"), "--out", tmp_path)
     xyz = ROOM.xyz[:300].astype(np.float64)

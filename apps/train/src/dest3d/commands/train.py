@@ -42,8 +42,8 @@ def main(arguments: list[str]) -> None:
     start = _starting_job(arguments)
     options = parse(Options, "train", arguments, default=Options(job=start))
     job = options.job
-    memory = {"checkpointing": start.checkpointing, "accumulate": start.accumulate}
-    if options.resume and (changes := differences(replace(job.absolute(), **memory), start)):  # type: ignore[arg-type]
+    kept = replace(job, checkpointing=start.checkpointing, accumulate=start.accumulate)
+    if options.resume and (changes := differences(kept.absolute(), start.absolute())):
         raise UsageError(
             f"A resumed run keeps its settings, but {changes[0]}. Leave that option out"
         )

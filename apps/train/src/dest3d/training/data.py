@@ -113,10 +113,12 @@ def _look_at(job: Job, data: Dataset) -> list[_Look]:
 
 
 def fingerprint(data: Dataset) -> str:
-    """A digest of both splits' scene names and labels."""
+    """A digest of both splits' scene names, labels and file sizes."""
     digest = hashlib.sha256()
     for split in (data.train, data.val):
         for entry in split:
-            digest.update(repr((entry.name, entry.names, entry.boxes.round(4).tolist())).encode())
+            size = Path(entry.source).stat().st_size if Path(entry.source).is_file() else None
+            facts = entry.name, entry.names, entry.boxes.round(4).tolist(), size
+            digest.update(repr(facts).encode())
         digest.update(b"end of split")
     return digest.hexdigest()[:16]

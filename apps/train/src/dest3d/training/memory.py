@@ -48,7 +48,6 @@ def fit_into_memory(
     job: Job,
     network: Network,
     batches: Batches,
-    processes: int,
     device: torch.device,
     per_node: int,
 ) -> Job:
@@ -56,12 +55,14 @@ def fit_into_memory(
 
     It goes by the device's whole memory and one fixed scene, so that all processes agree.
     """
-    scenes = batches.batch_size // processes
+    scenes = batches.batch_size // batches.processes
     if scenes == 1 or (job.checkpointing is not None and job.accumulate is not None):
         return replace(job, checkpointing=bool(job.checkpointing), accumulate=job.accumulate or 1)
     states = 16 * sum(parameter.numel() for parameter in network.parameters())  # with Adam's
     room = max(1, _memory(device, per_node) - _RESERVE - states) / _HEADROOM
-    measure = partial(_kept_bytes, job, network, replace(batches, batch_size=1), device)
+    measure = partial(
+        _kept_bytes, job, network, replace(batches, batch_size=1, rank=0, processes=1), device
+    )
 
     plain, checkpointing = measure(False), job.checkpointing
     if checkpointing is None:

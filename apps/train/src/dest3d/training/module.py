@@ -75,15 +75,25 @@ class Training(LightningModule):
 
         gradient, *values = torch.stack([norm, *sums.values()]).tolist()
         if not math.isfinite(gradient + values[0]):
+            names = self._suspects(batch.names, values[0], gradient)
             raise UsageError(
                 f"The loss or its gradient is not finite at step {self.history.step + 1}, on "
-                f"{', '.join(batch.names)}. The saved weights are from before that. Check those "
+                f"{', '.join(names)}. The saved weights are from before that. Check those "
                 "scenes, or lower --optimizer.rate"
             )
         optimizer.step()
         optimizer.zero_grad()
         self.history.step += 1
         return dict(zip(sums, values, strict=True))
+
+    def _suspects(self, scenes: list[str], loss: float, gradient: float) -> list[str]:
+        """The scenes of the processes whose own loss is not finite, or else of all."""
+        reports = [(math.isfinite(loss), scenes)]
+        if self.trainer.world_size > 1 and not math.isfinite(gradient):  # then all are here
+            reports *= self.trainer.world_size
+            torch.distributed.all_gather_object(reports, reports[0])
+        guilty = [report for report in reports if not report[0]] or reports
+        return [name for _, names in guilty for name in names]
 
 
 def batch_loss(network: Network, batch: Batch, precision: str) -> LossTerms:

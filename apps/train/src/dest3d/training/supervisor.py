@@ -30,6 +30,7 @@ class Supervisor(Callback):
         """The scores of the saved model, unless that dates from before a resume."""
         self.signal = 0
         """The signal that stopped the run, if one did."""
+        self._received = 0
         self._clock: float | None = None
         self._saved_at = 0.0
 
@@ -70,19 +71,22 @@ class Supervisor(Callback):
 
     def _on_signal(self, number: int, _: Any) -> None:
         """Finish the step and save. A second Ctrl-C does not wait."""
-        self.signal = number
+        self._received = number
         if not distributed.is_initialized():  # with several processes, each is told more than once
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def _tick(self, module: Training) -> None:
-        """The clock starts after the first step, which compiles. Processes agree on it."""
+        """The clock starts after the first step, which compiles.
+
+        Processes agree on it here, and on any signal, so that all do the same next.
+        """
         now = time.monotonic()
-        seconds = module.history.seconds + (now - (self._clock or now))
+        seconds, received = module.history.seconds + (now - (self._clock or now)), self._received
         if module.trainer.world_size > 1:
-            both = torch.tensor([seconds, self.signal], dtype=torch.float64, device=module.device)
+            both = torch.tensor([seconds, received], dtype=torch.float64, device=module.device)
             distributed.all_reduce(both, distributed.ReduceOp.MAX)
-            seconds, self.signal = both[0].item(), self.signal or int(both[1])
-        module.history.seconds, self._clock = seconds, now
+            seconds, received = both[0].item(), int(both[1])
+        module.history.seconds, self.signal, self._clock = seconds, received, now
 
     def _validate(self, module: Training) -> None:
         history = module.history

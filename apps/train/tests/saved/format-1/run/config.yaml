@@ -76,8 +76,8 @@ record:
   versions: {python: 3.11.7, dest3d: 0.1.0, detdata: 0.1.0, detheads: 0.1.0, issm: 0.1.0,
     pcbackbones: 0.1.0, pcserialize: 0.1.0, torch: 2.16.0, lightning: 2.6.6, numba: 0.68.1,
     numpy: 2.4.6}
-  kernels: Numba
-  data: de9fe7b67376b7a1
+  kernels: Numba kernels on 1 CPU
+  data: 548af461b403c6fa
   label_version: v2
   departures: ['inputs.points is 1000, not 100000', 'backbone.voxel is 0.08, not 0.01',
     'backbone.widths is (8, 16), not (64, 128, 256, 512)', 'backbone.blocks is (1,
@@ -85,4 +85,4 @@ record:
       64, not 4096', 'head.width is 16, not 256', 'head.queries is 12, not 1024',
     'decoder.layers is 2, not 8', 'decoder.heads is 2, not 4', 'decoder.layer.state_hidden
       is 16, not 256', 'epochs is 2, not 540', 'batch_size is 2, not 8', 'validate_every
-      is 1, not 10', 'a batch has 1 scenes, to suit the data and the processes']
+      is 1, not 10', 'the batch size is 1, to suit the data and the processes']

@@ -1,0 +1,71 @@
+"""What a run says of itself: at its start, in its config and in its metrics."""
+
+import platform
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+from dest3d.console import say
+from dest3d.detector import Detector
+from dest3d.evaluation import Evaluation
+from dest3d.presets import PRESETS
+from dest3d.settings import differences
+from dest3d.training.batches import Batches
+from dest3d.training.data import fingerprint
+from dest3d.training.history import History
+from dest3d.training.job import Job
+from detdata import Dataset
+
+_PACKAGES = "dest3d detdata detheads issm pcbackbones pcserialize torch lightning numba numpy"
+# These differ from a preset's values without changing its recipe.
+_NO_DEPARTURES = (
+    *("seed", "rooms.", "checkpointing is False", "accumulate is 1,"),
+    *("inputs.tile", "inputs.align"),
+)
+
+
+def departures(job: Job, batches: Batches, on_gpu: bool) -> list[str]:
+    """Every way in which the run is not its preset's recipe."""
+    lines = differences(job, PRESETS[job.preset].settings)
+    settled = differences(batches.card.settings.inputs, job.inputs)
+    lines += [
+        f"inputs.{line}, to suit the data" for line in settled if not line.startswith("color")
+    ]
+    if batches.batch_size != job.batch_size:
+        lines.append(f"the batch size is {batches.batch_size}, to suit the data and the processes")
+    if job.sync_batchnorm and batches.processes > 1 and not on_gpu:
+        lines.append("BatchNorm is not synchronised, which needs GPUs")
+    return [line for line in lines if not line.startswith(_NO_DEPARTURES)]
+
+
+def introduce(job: Job, data: Dataset, detector: Detector, kernels: str, notes: list[str]) -> None:
+    parameters = sum(parameter.numel() for parameter in detector.network.parameters())
+    boxes = "rotated" if detector.card.settings.rotated else "upright"
+    say(f"{job.preset}: {parameters:,} parameters, with {kernels}")
+    say(
+        f"Data: {data.description}; {len(data.train)} to train on, {len(data.val)} to validate on, "
+        f"{len(data.classes)} classes, {boxes} boxes"
+    )
+    for note in notes:
+        say(f"  {note}")
+
+
+def record(data: Dataset, kernels: str, departures: list[str]) -> dict[str, Any]:
+    versions = {"python": platform.python_version()} | {n: version(n) for n in _PACKAGES.split()}
+    return {
+        "versions": versions,
+        "kernels": kernels,
+        "data": fingerprint(data),
+        "label_version": data.label_version,
+        "departures": departures,
+    }
+
+
+def metrics(best: Evaluation, history: History, data: Dataset) -> dict[str, Any]:
+    return best.plain() | {
+        "data": data.description,
+        "best": asdict(history.best),
+        "last": asdict(history.validations[-1]),
+        "validations": [asdict(validation) for validation in history.validations],
+        "seconds": round(history.seconds, 1),
+    }
