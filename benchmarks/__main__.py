@@ -29,7 +29,7 @@ def main(only: str = "", threads: int | None = None, out: Path | None = None) ->
             if result.ratio:
                 other = f"{result.other_milliseconds:.4g} | {result.ratio:.3g}"
             verdict = ", missed" * ((result.ratio or 0) > case.most)
-            cells = case.name, f"{result.milliseconds:.3g}", case.other_name, other
+            cells = case.name, f"{result.milliseconds:.4g}", case.other_name, other
             print(f"| {' | '.join(cells)} | {case.most}{verdict} |", flush=True)
     if out:
         out.write_text(json.dumps([result._asdict() for result in results], indent=1))

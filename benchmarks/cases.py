@@ -12,6 +12,7 @@ import detdata
 import issm
 import pcbackbones
 import pcserialize
+from benchmarks.detectors import detector
 from benchmarks.measure import Case, forward, with_backward
 
 # Scene points, states, heads, channels a head, and the states' hidden width.
@@ -126,3 +127,5 @@ def all_cases() -> Iterator[Case]:
     torch.manual_seed(0)
     for group in (*map(scan, SHAPES), layer(), points(), hilbert(), convolution()):
         yield from group
+    for preset in ("dest_vdetr", "dest_groupfree_s", "3detr_m"):
+        yield from detector(preset)

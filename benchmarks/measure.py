@@ -12,8 +12,8 @@ class Case(NamedTuple):
     name: str
     ours: Callable[[], object]
     other_name: str
-    other: Callable[[], object] | None
-    """None where the peer is not installed."""
+    other: Callable[[], object] | float | None
+    """Work to time, or a floor in milliseconds. None where the peer is not installed."""
     most: float
     """The target: our time over the other's."""
 
@@ -39,7 +39,10 @@ def milliseconds(work: Callable[[], object], budget: float = 1.5) -> float:
 
 
 def measure(case: Case) -> Result:
-    ours, other = milliseconds(case.ours), case.other and milliseconds(case.other)
+    ours, other = (
+        milliseconds(case.ours),
+        milliseconds(case.other) if callable(case.other) else case.other,
+    )
     return Result(case.name, ours, case.other_name, other, other and ours / other, case.most)
 
 

@@ -3,6 +3,7 @@ import torch
 
 import detheads as dh
 from detheads.heading import decode_yaw, heading_losses
+from detheads.heads.vdetr_loss import vdetr_matches
 
 
 def make_head(family, task):
@@ -41,9 +42,21 @@ def test_any_number_of_boxes_and_classes_trains(family, classes, rotated, counts
 
 def test_matching_is_optimal_and_repeats_boxes():
     cost = torch.tensor([[1.0, 2, 0], [2, 9, 0], [5, 5, 0], [9, 9, 0], [3, 4, 0]])[None, None]
-    once, twice = dh.hungarian_match([cost, cost], [2], [1, 2])
+    once, twice = dh.hungarian_match([cost, cost], [2], [[1], [2]])
     assert once.tolist() == [[[1, 0, -1, -1, -1]]]
     assert twice.tolist() == [[[1, 0, 1, -1, 0]]]
+
+
+def test_repeats_leave_half_of_the_queries_unmatched():
+    head, counts = make_head("vdetr", dh.Task([[1, 1, 1]], False)), (1, 3, 9)
+    chosen = head.select(torch.rand(3, 40, 3), torch.randn(3, 40, 8), torch.zeros(3, 2, 3))
+    targets = dh.Targets.pad(
+        [torch.rand(n, 7) for n in counts], [torch.zeros(n).long() for n in counts]
+    )
+    _, match = vdetr_matches(
+        chosen, [head.predict(0, chosen.states, chosen)], targets, head.settings
+    )
+    assert (match[0] >= 0).sum(1).tolist() == [5, 6, 9]  # of 12
 
 
 def test_the_heading_loss_is_least_at_the_decoded_yaw():

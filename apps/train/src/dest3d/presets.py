@@ -40,7 +40,7 @@ def dest_tiny() -> Settings:
         ),
         head=VDETRSettings(
             width=64,
-            queries=64,
+            queries=96,
             queries_from="features",
             dropout=0,
             ffn_dropout=0,

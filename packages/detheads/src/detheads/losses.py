@@ -24,13 +24,14 @@ def masked_sum(values: Tensor, mask: Tensor) -> Tensor:
     return torch.where(mask, values, 0).sum((-2, -1))
 
 
-def boxes_per_process(targets: Targets) -> Tensor:
-    """The batch's true boxes, averaged over processes, so that every box has the same weight."""
-    count = targets.valid.sum().float()
+def per_process(boxes: int, device: torch.device) -> Tensor:
+    """A number of boxes, averaged over processes so that every box has the same weight; at
+    least 1."""
+    count = torch.full((), float(boxes), device=device)
     if distributed.is_available() and distributed.is_initialized():
         distributed.all_reduce(count)
         count /= distributed.get_world_size()
-    return count
+    return count.clamp(min=1)
 
 
 def holders(points: Tensor, targets: Targets) -> Tensor:

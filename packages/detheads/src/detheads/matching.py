@@ -9,14 +9,14 @@ from torch import Tensor
 
 
 def hungarian_match(
-    costs: Sequence[Tensor], counts: Sequence[int], repeats: Sequence[int]
+    costs: Sequence[Tensor], counts: Sequence[int], repeats: Sequence[Sequence[int]]
 ) -> list[Tensor]:
     """Find the cheapest assignments. All costs go to the host together, so a GPU waits only once.
 
     Args:
         costs: each (stages, batch, rows, G), for giving a true box to a row.
         counts: how many of the G boxes are real, in each scene.
-        repeats: for each cost, to how many rows every box goes, as far as rows last.
+        repeats: for each cost and scene, to how many rows every box goes, as far as rows last.
 
     Returns:
         For each cost, (stages, batch, rows): the row's true box, or -1.
@@ -32,7 +32,7 @@ def hungarian_match(
         by_box = part.view(cost.mT.shape).numpy()
         match = np.full(cost.shape[:3], -1)
         for stage, scene in np.ndindex(*cost.shape[:2]):
-            listed = np.tile(np.arange(counts[scene]), times)
+            listed = np.tile(np.arange(counts[scene]), times[scene])
             boxes, rows = linear_sum_assignment(by_box[stage, scene, listed])
             match[stage, scene, rows] = listed[boxes]
         matches.append(torch.from_numpy(match).to(cost.device, non_blocking=True))

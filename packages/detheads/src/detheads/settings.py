@@ -35,7 +35,7 @@ class VDETRSettings(HeadSettings):
     """A query starts as a learnt row for its rank, or as its point's features, which learns
     sooner."""
     repeats: int = 5
-    """Queries matched to each true box."""
+    """Queries matched to each true box; fewer where that would take over half of the queries."""
     dropout: float = 0.3
     """In the heads."""
     ffn_dropout: float = 0.1

@@ -107,7 +107,7 @@ function showChart(root, data) {
   });
   const [xaxis, yaxis] = [data.x, data.y].map((text) => ({ title: { text: plain(text) }, automargin: true }));
   Plotly.newPlot(add(root, "div"), traces, {
-    xaxis, yaxis, showlegend: true, height: 360, margin: { l: 60, r: 10, t: 20, b: 50 },
+    colorway: PALETTE, xaxis, yaxis, showlegend: true, height: 360, margin: { l: 60, r: 10, t: 20, b: 50 },
   }, CONFIG);
 }
 

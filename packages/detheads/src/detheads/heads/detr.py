@@ -9,7 +9,7 @@ from detheads.blocks import MLP, take_rows, unit_extent
 from detheads.boxes import paired_giou
 from detheads.heading import heading_losses
 from detheads.heads.base import BoxMLPs, Head, assemble, upright_boxes
-from detheads.losses import boxes_per_process, cross_entropy, masked_sum
+from detheads.losses import cross_entropy, masked_sum, per_process
 from detheads.matching import hungarian_match
 from detheads.records import LossTerms, Prediction, Proposals, Selection, Targets, Task
 from detheads.settings import DETRSettings
@@ -76,7 +76,7 @@ class DETRHead(Head):
             - settings.giou_cost * paired_giou(rows, truth, upright=self.bins == 1)
             - settings.objectness_cost * objectness[..., None]
         )
-        return hungarian_match([cost], targets.counts, [1])[0]
+        return hungarian_match([cost], targets.counts, [[1] * len(boxes[0])])[0]
 
     def loss(
         self, selection: Selection, layers: Sequence[Prediction], targets: Targets
@@ -84,7 +84,7 @@ class DETRHead(Head):
         settings, stages = self.settings, Prediction.stack(layers)
         match = self.match(selection, stages, targets)
         matched, (truth, labels) = match >= 0, targets.take(match)
-        count = boxes_per_process(targets).clamp(min=1)
+        count = per_process(sum(targets.counts), match.device)
 
         def mean(values: Tensor, weight: float) -> Tensor:
             return masked_sum(values, matched) * (weight / count)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from detheads.boxes import paired_giou, volumes
 from detheads.heading import heading_losses
-from detheads.losses import best_holder, boxes_per_process, focal_loss, holders, masked_sum
+from detheads.losses import best_holder, focal_loss, holders, masked_sum, per_process
 from detheads.matching import hungarian_match
 from detheads.records import LossTerms, Prediction, Selection, Targets
 from detheads.settings import VDETRSettings
@@ -25,7 +25,12 @@ class _Group(NamedTuple):
     stages: Prediction
     anchors: Tensor
     targets: Targets
-    repeats: int
+    repeats: list[int]
+    """How often each scene's boxes are listed."""
+
+    @property
+    def listed(self) -> int:
+        return sum(n * times for n, times in zip(self.targets.counts, self.repeats, strict=True))
 
 
 def vdetr_matches(
@@ -38,16 +43,13 @@ def vdetr_matches(
 def vdetr_loss(
     selection: Selection, layers: Sequence[Prediction], targets: Targets, settings: VDETRSettings
 ) -> LossTerms:
-    groups, count = _groups(selection, layers, targets, settings), boxes_per_process(targets)
+    groups = _groups(selection, layers, targets, settings)
     # Without boxes the loss is zero, but it still reaches every parameter: processes stay in step.
-    present = float(any(targets.counts))
-    terms = [
-        _terms(group, match, settings) * (present / (group.repeats * count).clamp(min=1))
-        for group, match in zip(groups, _match(groups, settings), strict=True)
-    ]
-    points = _point_loss(selection, targets) * (
-        settings.point_weight * present / count.clamp(min=1)
-    )
+    present, device = float(any(targets.counts)), targets.boxes.device
+    scales = [present / per_process(group.listed, device) for group in groups]
+    matches = zip(groups, _match(groups, settings), scales, strict=True)
+    terms = [_terms(group, match, settings) * scale for group, match, scale in matches]
+    points = _point_loss(selection, targets) * (settings.point_weight * scales[0])
     classes, center, size, heading_class, heading_residual, giou = torch.cat(terms, 1)
     return LossTerms(classes, center, size, heading_class, heading_residual, giou, points=points)
 
@@ -57,9 +59,18 @@ def _groups(
 ) -> list[_Group]:
     assert selection.first is not None and selection.first_anchors is not None
     one_class = replace(targets, labels=torch.zeros_like(targets.labels))
+    # If repeats took all the queries, none would learn to say that nothing is there.
+    repeats = [
+        max(1, min(settings.repeats, settings.queries // (2 * n or 1))) for n in targets.counts
+    ]
     return [
-        _Group(Prediction.stack([selection.first]), selection.first_anchors, one_class, 1),
-        _Group(Prediction.stack(layers), selection.boxes, targets, settings.repeats),
+        _Group(
+            Prediction.stack([selection.first]),
+            selection.first_anchors,
+            one_class,
+            [1] * len(repeats),
+        ),
+        _Group(Prediction.stack(layers), selection.boxes, targets, repeats),
     ]
 
 

@@ -131,9 +131,10 @@ def tile_backward(
 
 
 @jit
-def _copy_tile(source: Floats, k: int, target: Floats) -> None:
+def _copy(source: Floats, target: Floats) -> None:
+    """Tiles are worked on in copies, since rows a whole K apart evict each other from the cache."""
     for t in range(len(source)):
-        store(target, (t, 0), load(source, (t, k), 1))
+        store(target, (t, 0), load(source, (t, 0), 1))
 
 
 @jit
@@ -143,19 +144,12 @@ def _forward(
     x, dt, A, B, C, h = inputs
     tile_B, tile_C, scratch = buffers[0, :-1], buffers[1, :-1], buffers[2:]
     for k in range(first * LANES, end * LANES, LANES):
-        _copy_tile(B, k, tile_B)  # rows a whole K apart would evict each other from the cache
-        _copy_tile(C, k, tile_C)
+        _copy(B[:, k:], tile_B)
+        _copy(C[:, k:], tile_C)
         for head in range(len(x)):
-            tile_forward(
-                x[head, ::step],
-                dt[::step, head, k:],
-                A[head],
-                tile_B[::step],
-                tile_C[::step],
-                h[head, k : k + LANES],
-                y[head, ::step],
-                scratch,
-            )
+            steps, state = dt[::step, head, k:], h[head, k : k + LANES]
+            b, c = tile_B[::step], tile_C[::step]
+            tile_forward(x[head, ::step], steps, A[head], b, c, state, y[head, ::step], scratch)
 
 
 @jit
@@ -170,19 +164,25 @@ def _backward(
 ) -> None:
     x, dt, A, B, C, h0 = inputs
     dx, ddt, dA, dB, dC, dh = gradients
-    tile_B, tile_C, scratch = buffers[0, :-1], buffers[1, :-1], buffers[2:]
+    gates, dgates, scratch = buffers[:3, :-1], buffers[3:6, :-1], buffers[6:]
     for k in range(first * LANES, end * LANES, LANES):
-        _copy_tile(B, k, tile_B)
-        _copy_tile(C, k, tile_C)
+        _copy(B[:, k:], gates[1])
+        _copy(C[:, k:], gates[2])
+        buffers[4:6].fill(0)
         for head in range(len(x)):
-            gates = dt[::step, head, k:], A[head], tile_B[::step], tile_C[::step]
+            _copy(dt[:, head, k:], gates[0])
+            buffers[3].fill(0)
+            own = gates[0, ::step], A[head], gates[1, ::step], gates[2, ::step]
             dA[head] += tile_backward(
-                (x[head, ::step], *gates, h0[head, k : k + LANES]),
+                (x[head, ::step], *own, h0[head, k : k + LANES]),
                 dy[head, ::step],
                 dh[head, k : k + LANES],
-                (dx[head, ::step], ddt[::step, head, k:], dB[::step, k:], dC[::step, k:]),
+                (dx[head, ::step], dgates[0, ::step], dgates[1, ::step], dgates[2, ::step]),
                 scratch,
             )
+            _copy(dgates[0], ddt[:, head, k:])
+        _copy(dgates[1], dB[:, k:])
+        _copy(dgates[2], dC[:, k:])
 
 
 def by_head(x: Tensor) -> Floats:
@@ -229,12 +229,12 @@ def backward(
     tiles = h.shape[2] // LANES
     parts = host.parts_per_scene(len(x), tiles)
     dx, dA = host.zeros(parts, *xs.shape), host.zeros(parts, len(x), len(A))
-    ddt, dB, dC = (host.zeros(*gate.shape) for gate in (dts, Bs, Cs))
+    ddt, dB, dC = (host.empty(*gate.shape) for gate in (dts, Bs, Cs))
 
     def work(part: int, s: int, first: int, end: int) -> None:
         inputs = xs[s], dts[s], host.padded(A), Bs[s], Cs[s], h[s]
         gradients = dx[part, s], ddt[s], dA[part, s], dB[s], dC[s], dh0[s]
-        buffers = host.empty(6, x.shape[1] + 1, LANES)
+        buffers = host.empty(10, x.shape[1] + 1, LANES)
         _backward(inputs, dys[s], gradients, -1 if reverse else 1, first, end, buffers)
 
     host.run(work, len(x), parts, tiles)
