@@ -186,6 +186,10 @@ def test_a_benchmark_scan_is_predicted_where_it_was_trained(cli, toy_config, sam
     detector, path = Detector.load(tmp_path), folder / "points/scene0000_00.bin"
     scene, placement = place(path, detector.card.settings.inputs)
     np.testing.assert_array_equal(scene.xyz, detdata.open_dataset(folder).train[0].load().xyz)
+    exported = samples / "scannet_votenet/scannet_train_detection_data/scene0000_00_vert.npy"
+    np.testing.assert_allclose(
+        place(exported, detector.card.settings.inputs)[0].xyz, scene.xyz, atol=1e-5
+    )
     # Restored boxes hold the same points of the file as they do of the aligned scene.
     box = placement.restore(scene.boxes)[2]
     assert detdata.geometry.inside(detdata.read_scan(path).xyz, box).sum() == 2746

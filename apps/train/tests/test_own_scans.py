@@ -56,6 +56,22 @@ def test_prepare_view_and_train_on_a_raw_release(cli, toy_config, samples, tmp_p
     assert "label_version: v1" in (tmp_path / "run/config.yaml").read_text()
 
 
+def test_a_model_of_rooms_sees_camera_views_with_their_floor_at_zero(
+    cli, trained, samples, monkeypatch
+):
+    examine, floors = Detector.examine, []
+
+    def spy(detector, scene, *arguments, **keywords):
+        floors.append(np.percentile(scene.xyz[:, 2], 0.5))
+        return examine(detector, scene, *arguments, **keywords)
+
+    monkeypatch.setattr(Detector, "examine", spy)
+    monkeypatch.setattr(Detector, "classes", (*Detector.load(trained).classes[:-1], "night_stand"))
+    cli("eval", trained, "--data", samples / "sunrgbd_mmdet3d")
+    Detector.load(trained).predict(samples / "sunrgbd_mmdet3d/points/000017.bin")
+    assert floors == pytest.approx([0, 0], abs=1e-4)
+
+
 def test_capped_points_are_said_to_cost_the_published_score(samples):
     from dest3d.presets import PRESETS
 

@@ -2,13 +2,12 @@
 
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from dest3d.settings import InputSettings
-from detdata import DataError, Placement, Scan, Scene, read_scan, scan_from_array
+from detdata import DataError, Entry, Labels, Placement, Scan, Scene, read_scan, scan_from_array
 from detdata.frames import thinned
-from detdata.layouts.mmdet3d import indexed_scan
+from detdata.layouts import scannet_scene
 from detdata.orientation import scale_doubt, up_doubt
 from detdata.settings import Units, Up
 
@@ -19,15 +18,12 @@ def place(
     up: Up | None = None,
     units: Units | None = None,
 ) -> tuple[Scene, Placement]:
-    """A benchmark's scan goes where its index puts it. What the caller states is not doubted."""
+    """A ScanNet scan goes where its data set puts it. What the caller states is not doubted."""
     name = "the scan"
     if isinstance(scan, str | Path):
-        name, indexed = str(scan), indexed_scan(Path(scan))
-        if indexed:
-            scene = indexed.load()
-            return scene.with_boxes(
-                np.full(len(scene.boxes), indexed.yaw_is_known)
-            ), indexed.alignment
+        name, known = str(scan), scannet_scene(Path(scan))
+        if known:
+            return known
         scan = read_scan(scan)
     elif not isinstance(scan, Scan):
         scan = scan_from_array(scan)
@@ -39,3 +35,10 @@ def place(
         raise DataError(f"{name} {doubt}")
     placement = placement.into(settings.frame, scan.xyz)
     return placement.scene(name, scan), placement
+
+
+def as_room(entry: Entry) -> Scene:
+    """Load a benchmark's camera view as a scan like any other, for a model of rooms."""
+    view = entry.load()
+    scan, labels = Scan(view.xyz, view.rgb), Labels(view.boxes, view.names)
+    return Placement().into("room", view.xyz).scene(view.name, scan, labels)

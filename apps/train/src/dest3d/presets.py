@@ -21,6 +21,8 @@ from pcbackbones.settings import (
     SparseResNetSettings,
 )
 
+TRIAL_TIME = "90s"
+
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
 
@@ -211,7 +213,7 @@ def trial_of(settings: Settings) -> Settings:
     if settings.max_time is not None:
         return settings
     rooms = replace(settings.rooms, train=64, val=2)
-    return replace(settings, epochs=None, max_time="90s", batch_size=1, rooms=rooms)
+    return replace(settings, epochs=None, max_time=TRIAL_TIME, batch_size=1, rooms=rooms)
 
 
 def toy_of(full: AnySettings) -> AnySettings:

@@ -3,6 +3,7 @@
 import json
 import statistics
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -95,6 +96,7 @@ def main(arguments: list[str]) -> None:
 def _data(options: Options, settings: ModelSettings) -> tuple["Dataset", list[str]]:
     """The data set, with the scenes to score as its `val`, and what the user should know of it."""
     from dest3d.evaluation import scored_entries
+    from dest3d.placing import as_room
     from dest3d.suitability import require_plausible, shortfalls
     from detdata import generated_rooms, open_dataset
 
@@ -110,6 +112,8 @@ def _data(options: Options, settings: ModelSettings) -> tuple["Dataset", list[st
     data = open_dataset(folder, stated, settings.inputs.frame)
     entries, notes = scored_entries(data, settings)
     require_plausible(entries[0].load(), entries[0].source, data, stated)
+    if (data.frame, settings.inputs.frame) == ("camera", "room"):
+        entries = [replace(entry, load=partial(as_room, entry)) for entry in entries]
     return replace(data, val=entries), [
         *data.notes,
         *notes,

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from dest3d.detector import Detector
     from detdata.layouts.own import Labelled
 
+_WEAKEST_SHOWN = 0.05
+"""The view holds weaker boxes than the JSON does, behind its slider."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options(Device):
@@ -103,41 +106,32 @@ def _predict(detector: "Detector", scan: Path, options: Options) -> str:
             f"{boxes_file} holds labels or edits. Choose another --out, or add --overwrite"
         )
 
-    truth = _labels_beside(scan, options)
-    stated = truth.labels if truth else options
-    scene, placement = place(
-        scan, detector.card.settings.inputs, options.up or stated.up, options.units or stated.units
-    )
-    boxes, names, scores = detector.find(
-        scene, placement, min(options.min_score, 0.05), options.tta
-    )
-    count = int((scores >= options.min_score).sum())
-    kept = Labels(
-        boxes[:count], tuple(names[:count]), scores[:count], placement.units, placement.up
-    )
+    beside = _labels_beside(scan, options)
+    stated = beside.labels if beside else options
+    up, units = options.up or stated.up, options.units or stated.units
+    scene, placement = place(scan, detector.card.settings.inputs, up, units)
+    weakest = min(options.min_score, _WEAKEST_SHOWN)
+    boxes, labels, scores = detector.find(scene, placement, weakest, options.tta)
+    names, count = tuple(labels), int((scores >= options.min_score).sum())
+    kept = Labels(boxes[:count], names[:count], scores[:count], placement.units, placement.up)
     write_labels(boxes_file, kept)
 
-    shown, true = (
-        Labels(placement.boxes(boxes), tuple(names), scores),
-        Labels(scene.boxes, scene.names),
-    )
-    if truth:
-        true = Labels(placement.boxes(truth.labels.boxes), truth.labels.names)
-    write_text(
-        view_file, page(scan.name, scan_view(scene.xyz, scene.rgb, shown, true, options.min_score))
-    )
+    truth = Labels(scene.boxes, scene.names)
+    if beside:
+        truth = Labels(placement.boxes(beside.labels.boxes), beside.labels.names)
+    found = Labels(placement.boxes(boxes), names, scores)
+    view = scan_view(scene.xyz, scene.rgb, found, truth, options.min_score)
+    write_text(view_file, page(scan.name, view))
     if options.ply:
-        write_ply(
-            options.out / f"{scan.stem}.boxes.ply",
-            with_outlines(read_scan(scan), kept, placement.up),
-        )
+        outlined = with_outlines(read_scan(scan), kept, placement.up)
+        write_ply(options.out / f"{scan.stem}.boxes.ply", outlined)
 
     summary = ", ".join(f"{n} {name}" for name, n in Counter(kept.names).most_common())
     return f"{boxes_file}: {summary or f'nothing scores {options.min_score} or more'}"
 
 
 def _labels_beside(scan: Path, options: Options) -> "Labelled | None":
-    """The scan's true boxes, to show in the view. Prediction does not depend on them."""
+    """The scan's true boxes, to show in the view. A bad file must not stop prediction."""
     from dest3d.console import say
     from detdata.layouts.own import labels_of
 

@@ -13,7 +13,7 @@ import tyro
 from dest3d.commands import parse
 from dest3d.errors import UsageError
 from dest3d.hardware import Hardware
-from dest3d.presets import PRESETS, trial_of
+from dest3d.presets import PRESETS, TRIAL_TIME, trial_of
 from dest3d.settings import ModelSettings, differences
 from dest3d.training.folder import RunFolder
 from dest3d.training.job import Job, job_from, read_config
@@ -136,14 +136,10 @@ def _with_kinds(job: Job, kinds: dict[str, str | None]) -> Job:
 def _what_next(job: Job, model: str) -> str:
     if job.data is not None:
         return f"Next: uv run dest3d predict {model} SCAN --out predictions"
-    real = f"  train on real scans:  uv run apps/train --preset {job.preset} --data DIR"
-    if job.preset == "dest_tiny":
-        return (
-            "This was only a trial on generated rooms: its score says "
-            f"nothing of real scans. Next:\n{real}"
-        )
-    return (
-        "This was only a trial on generated rooms. It shows that the model runs here; it is too "
-        f"short for it to learn. Next:\n{real}\n  see a model learn: "
-        "   uv run apps/train --preset dest_tiny"
-    )
+    too_short = " It is too short for the model to learn." * (job.max_time == TRIAL_TIME)
+    lines = [
+        f"This was only a trial on generated rooms.{too_short} Next:",
+        f"  train on real scans:  uv run apps/train --preset {job.preset} --data DIR",
+        "  see a model learn:    uv run apps/train --preset dest_tiny",
+    ]
+    return "\n".join(lines[:2] if job.preset == "dest_tiny" else lines)

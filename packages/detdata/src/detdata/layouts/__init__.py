@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from detdata.files import DataError
-from detdata.layouts import votenet
-from detdata.layouts.mmdet3d import open_mmdet3d
+from detdata.frames import Placement
+from detdata.layouts import prepared, votenet
+from detdata.layouts.mmdet3d import indexed_scan, open_mmdet3d
 from detdata.layouts.own import open_own
-from detdata.layouts.prepared import open_prepared
-from detdata.records import Dataset
+from detdata.records import Dataset, Scene
 from detdata.settings import FileSettings, Frame
 
 
@@ -22,7 +22,7 @@ def open_dataset(
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder. Give the folder that holds the data set")
     dataset = (
-        open_prepared(folder, settings)
+        prepared.open_prepared(folder, settings)
         or open_mmdet3d(folder, settings)
         or votenet.open_scannet(folder)
         or votenet.open_sunrgbd(folder, settings)
@@ -38,3 +38,13 @@ def open_dataset(
             "(train/room1.ply and train/room1.json), or give a ScanNet or SUN RGB-D folder"
         )
     return dataset
+
+
+def scannet_scene(path: Path) -> tuple[Scene, Placement] | None:
+    """If a file is part of a prepared ScanNet: its scene as training has it, and how it got
+    there."""
+    path = path.absolute()
+    if indexed := indexed_scan(path):
+        return indexed.load(), indexed.alignment
+    entry = votenet.scannet_entry(path) or prepared.scannet_entry(path)
+    return (entry.load(), Placement()) if entry else None

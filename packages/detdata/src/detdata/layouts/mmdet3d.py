@@ -89,13 +89,10 @@ def _signed(index: Path, settings: FileSettings) -> list[IndexedScan]:
 
 
 def indexed_scan(path: Path) -> IndexedScan | None:
-    """What the index says of a `points/*.bin` file, if that is part of such a data set."""
-    path = path.absolute()
+    """What the index says of a `points/*.bin` file, if that is part of ScanNet."""
     if path.suffix != ".bin" or path.parent.name != "points":
         return None
-    indexes = (
-        i for name in _CLASSES for i in sorted(path.parent.parent.glob(f"{name}_infos_*.pkl"))
-    )
+    indexes = sorted(path.parent.parent.glob("scannet_infos_*.pkl"))
     return next((s for index in indexes for s in _scans(index) if s.path.name == path.name), None)
 
 

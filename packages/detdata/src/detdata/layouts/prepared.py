@@ -70,6 +70,14 @@ def open_prepared(folder: Path, settings: FileSettings) -> Dataset | None:
     return benchmarks.sunrgbd("our prepared form", train, val, version, notes)
 
 
+def scannet_entry(path: Path) -> Entry | None:
+    return (
+        _entry(path)
+        if path.match("scene*.npz") and (path.parent.parent / MANIFEST).exists()
+        else None
+    )
+
+
 def _entry(path: Path) -> Entry:
     with reading(path, "prepared scene"), np.load(path) as arrays:
         boxes, names = arrays["boxes"], tuple(arrays["names"].tolist())

@@ -20,14 +20,15 @@ Boxes = tuple[Floats, tuple[str, ...]]
 
 def open_scannet(folder: Path) -> Dataset | None:
     for place in (folder, folder / "scannet_train_detection_data"):
-        files = [f for f in sorted(place.glob("scene*_vert.npy")) if _sibling(f, "bbox").exists()]
-        if files:
-            entries = [
-                _entry(f.name.removesuffix("_vert.npy"), f, _scannet_boxes(f), _with_masks)
-                for f in files
-            ]
+        if entries := list(filter(None, map(scannet_entry, sorted(place.glob("*_vert.npy"))))):
             return benchmarks.scannet("VoteNet's layout", *split_scannet(entries))
     return None
+
+
+def scannet_entry(path: Path) -> Entry | None:
+    if not (path.match("scene*_vert.npy") and _sibling(path, "bbox").exists()):
+        return None
+    return _entry(path.name.removesuffix("_vert.npy"), path, _scannet_boxes(path), _with_masks)
 
 
 def open_sunrgbd(folder: Path, settings: FileSettings) -> Dataset | None:
