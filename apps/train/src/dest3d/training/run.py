@@ -65,8 +65,8 @@ def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False)
     notes += [f"Unlike the preset, {line}" for line in departures]
     if first:
         names = " and ".join(["Triton" if on_gpu else "Numba", *hardware.backends])
-        kernels = (
-            f"{names} kernels on {processes} {'GPU' if on_gpu else 'CPU'}{'s' * (processes > 1)}"
+        kernels = f"{names} kernels on {device.type}" + f", in {processes} processes" * (
+            processes > 1
         )
         account.introduce(job, data, detector, kernels, notes)
         write_config(folder.config, job, account.record(data, kernels, departures))
