@@ -43,8 +43,7 @@ class Detector:
 
     @classmethod
     def load(cls, path: str | Path, device: str | torch.device | None = None) -> Self:
-        """Read a model file or a run folder, onto the GPU if there is one and no device is
-        named."""
+        """Read a model file or a run folder. By default it goes onto the GPU, if there is one."""
         card, weights = read_model(Path(path))
         with torch.random.fork_rng(devices=[]):
             detector = cls(card)
@@ -124,8 +123,7 @@ class Detector:
         )
 
     def _view(self, scene: Scene, x: int, y: int) -> tuple[list[Proposals], Tensor]:
-        """Each stage's boxes for a mirror image of the scene, mirrored back, and the queries'
-        points."""
+        """Each stage's boxes for a mirror image, mirrored back; and the queries' points."""
         settings, network = self.card.settings, self.network
         if network.training:
             network.eval()

@@ -20,8 +20,7 @@ _SEAM = 0.25
 
 
 class Examined(NamedTuple):
-    """What the network finds in one scene, after post-processing: on the CPU, in the model's
-    frame."""
+    """What is found in one scene, after post-processing: on the CPU, in the model's frame."""
 
     result: Proposals
     stages: list[Proposals]
@@ -47,8 +46,7 @@ def joined(parts: Sequence[Proposals]) -> Proposals:
 def examine_floor(
     scene: Scene, examine_room: Callable[[Scene], Examined], card: ModelCard
 ) -> Examined:
-    """A tile answers only for objects centred in its core, and its margin lets it see them
-    whole."""
+    """A tile answers only for objects centred in its core. Its margin shows them whole."""
     side, longest = (
         card.settings.inputs.tile or MAX_TILE,
         max(max(size[:2]) for size in card.mean_sizes),

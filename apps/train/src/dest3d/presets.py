@@ -1,5 +1,4 @@
-"""The published models with their recipes. A variant is another preset with a few fields
-changed."""
+"""The published models with their recipes. A variant changes a few fields of another preset."""
 
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeVar

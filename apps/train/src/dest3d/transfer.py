@@ -17,8 +17,7 @@ _LEAST_SHARE = 0.1
 
 
 def init_from(detector: Detector, path: Path) -> list[str]:
-    """Load all that fits by name and shape, but for layers whose classes differ. Returns a
-    report."""
+    """Load all that fits by name and shape, but for other classes' layers. Returns a report."""
     card, weights = read_model(path)
     if card.classes != detector.classes:
         stale = _class_layers(card)

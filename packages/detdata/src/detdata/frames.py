@@ -1,5 +1,4 @@
-"""Between a file's frame and a network's. All of it is float64, so surveys keep their
-millimetres."""
+"""Between a file's frame and a network's, in float64, so that surveys keep their millimetres."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self

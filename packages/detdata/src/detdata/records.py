@@ -57,8 +57,7 @@ class Scene:
     owners: NDArray[np.integer[Any]] | None = None
     """(N,): the box that each point is part of, or -1, where the data says."""
     is_room: bool = False
-    """Whether it is known to be one room, as a benchmark's scenes are. If so, it is never cut
-    up."""
+    """Whether it is known to be one room, as a benchmark's are. Then it is never cut or turned."""
 
     def with_points(self, rows: NDArray[np.integer[Any]]) -> Self:
         rgb, owners = (a if a is None else a.take(rows, 0) for a in (self.rgb, self.owners))

@@ -18,7 +18,6 @@ class SceneObjectness(nn.Module):
         self.classifier = MLP(width, width, 1)
 
     def forward(self, scenes: Sequence[Tensor], points: Tensor, targets: Targets) -> Tensor:
-        """The mean focal loss of each layer's (batch, M, width) features, at (batch, M, 3)
-        points."""
+        """The mean focal loss over the layers' (batch, M, width) features at the points."""
         logits = torch.stack([self.classifier(scene)[..., 0] for scene in scenes]).float()
         return focal_loss(logits, holders(points, targets).any(1)).mean()

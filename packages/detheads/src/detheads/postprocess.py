@@ -88,7 +88,6 @@ def for_every_class(proposals: Proposals) -> Detections:
 
 
 def for_best_class(proposals: Proposals) -> Detections:
-    """The form for people: each box once, with its likeliest class and its objectness, best
-    first."""
+    """The form for people: each box once, with its likeliest class and objectness, best first."""
     scores, order = proposals.objectness.sort(descending=True, stable=True)
     return Detections(proposals.boxes[order], proposals.probabilities[order].argmax(-1), scores)

@@ -32,8 +32,7 @@ class VDETRSettings(HeadSettings):
     anchors: Literal["unit", "class_mean"] = "unit"
     """The first stage's anchors: 1 m cubes, or the mean size of each point's likeliest class."""
     queries_from: Literal["table", "features"] = "table"
-    """A query starts as a learnt row for its rank, or as its point's features, which learns
-    sooner."""
+    """A query starts as a learnt row for its rank or, to learn sooner, as its point's features."""
     repeats: int = 5
     """Queries matched to each true box; fewer where that would take over half of the queries."""
     dropout: float = 0.3

@@ -20,8 +20,7 @@ class DecoderOutput(NamedTuple):
 
 
 class ISSMDecoder(nn.Module):
-    """A stack of `ISSMDecoderLayer`. The last leaves the scene alone, since nothing would read
-    it."""
+    """A stack of `ISSMDecoderLayer`. The last leaves the scene alone: nothing would read it."""
 
     def __init__(
         self, width: int, settings: DecoderSettings = DecoderSettings(), states: int | None = None

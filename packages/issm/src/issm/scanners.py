@@ -31,8 +31,7 @@ def initial_dt_bias(count: int, low: float = 1e-4, high: float = 0.1) -> Tensor:
 
 
 class Scanner(nn.Module):
-    """What all scans share. A scanner's own parameters, not its children's, take no weight
-    decay."""
+    """What all scans share. Its own parameters, not its children's, take no weight decay."""
 
     bc_width: int
     """Channels of the input that follow x, and set B and C."""

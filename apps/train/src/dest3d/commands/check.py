@@ -14,8 +14,7 @@ from detdata.settings import FileSettings
 
 @dataclass(frozen=True, kw_only=True)
 class Options(FileSettings):
-    """Say what a scan or a data set holds, and what looks wrong. It fails if a file is
-    unreadable."""
+    """Say what a scan or a data set holds, and what looks wrong. An unreadable file is an error."""
 
     path: Positional[Path]
     """A scan, or a data set's folder."""

@@ -11,8 +11,7 @@ from dest3d.errors import UsageError
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Turn a checkpoint of GroupFree, 3DETR or V-DETR, as its authors save it, into a model
-    file."""
+    """Turn a published checkpoint of GroupFree, 3DETR or V-DETR into a model file."""
 
     checkpoint: Positional[Path]
     preset: str

@@ -42,8 +42,7 @@ class Options:
     toy: bool = False
     """Shrink every run to a second, to try the study out."""
     dry_run: bool = False
-    """Print a command for each unfinished run, for a scheduler. Run again to collect the
-    results."""
+    """Only print each unfinished run's command, for a scheduler. Run again to collect results."""
 
 
 def main(arguments: list[str]) -> None:
@@ -115,8 +114,7 @@ def _shell(command: list[str], output: Path | None) -> str:
 
 
 def _run(command: list[str], output: Path | None, apart: bool) -> None:
-    """Several devices need a process of their own: Lightning starts the others by its command
-    line."""
+    """Several devices need a process apart: Lightning starts the others by its command line."""
     if apart:
         done = subprocess.run(
             [sys.executable, "-m", "dest3d", *command], stdout=subprocess.PIPE, text=True

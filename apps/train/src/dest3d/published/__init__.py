@@ -28,8 +28,7 @@ _RELEASED = [
 
 
 def import_checkpoint(path: Path, preset: str) -> tuple[Detector, list[str]]:
-    """Every key of the file and every weight of the model must be accounted for. Returns a
-    report."""
+    """Account for every key of the file and every weight of the model. Returns a report."""
     if preset not in _RELEASED:
         raise UsageError(
             f"No checkpoint of {preset!r} is published. Choose from {', '.join(_RELEASED)}"

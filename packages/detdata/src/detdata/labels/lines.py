@@ -10,8 +10,7 @@ from detdata.text import dialect_of, is_blank, open_text
 
 
 def read_lines(path: Path) -> Labels:
-    """Lines of words alone before the first box are a title or a header. An empty file has no
-    box."""
+    """Words before the first box are a title or a header. An empty file has no box."""
     boxes: list[list[float]] = []
     names, z_is_centre, words = [], True, set()
     with open_text(path) as file:

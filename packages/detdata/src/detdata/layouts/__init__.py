@@ -41,8 +41,7 @@ def open_dataset(
 
 
 def scannet_scene(path: Path) -> tuple[Scene, Placement] | None:
-    """If a file is part of a prepared ScanNet: its scene as training has it, and how it got
-    there."""
+    """For a file of a prepared ScanNet: its scene as training has it, and how it got there."""
     path = path.absolute()
     if indexed := indexed_scan(path):
         return indexed.load(), indexed.alignment

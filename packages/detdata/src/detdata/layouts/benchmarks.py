@@ -73,8 +73,7 @@ def sunrgbd(
 
 
 def sunrgbd_boxes(names: Sequence[str], numbers: Floats) -> tuple[Floats, tuple[str, ...]]:
-    """From each object's centroid, half sizes (y before x) and direction. Other classes are
-    dropped."""
+    """From centroids, half sizes (y before x) and directions. Other classes are dropped."""
     rows = numbers.reshape(-1, 8)[np.array([name in SUNRGBD_CLASSES for name in names], bool)]
     boxes = np.column_stack(
         [rows[:, :3], 2 * np.abs(rows[:, [4, 3, 5]]), np.arctan2(rows[:, 7], rows[:, 6])]

@@ -87,8 +87,7 @@ def _pair(scan: Path, file: Path, settings: FileSettings) -> Labelled:
 
 
 def _centred(scans: list[Labelled], settings: FileSettings) -> tuple[list[Labelled], list[str]]:
-    """Settle whether text labels give a box's centre or its bottom: by the settings, or the
-    points."""
+    """Settle, by the settings or the points, whether text labels give centres or bottoms."""
     unsure = [one for one in scans if not one.labels.z_is_centre]
     if not unsure:
         return scans, []

@@ -1,5 +1,4 @@
-"""ScanNet v2's official split. All scans of one space, such as scene0191_00 and _01, go
-together."""
+"""ScanNet v2's official split. The scans of one space, such as scene0191_*, go together."""
 
 import re
 from collections.abc import Sequence

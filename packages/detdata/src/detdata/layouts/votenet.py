@@ -32,8 +32,7 @@ def scannet_entry(path: Path) -> Entry | None:
 
 
 def open_sunrgbd(folder: Path, settings: FileSettings) -> Dataset | None:
-    """The 50,000-point files if there are any, or else the MATLAB export that they are made
-    from."""
+    """The 50,000-point files if there are any, or else the MATLAB export behind them."""
     versions = [settings.label_version] if settings.label_version else ["v1", "v2"]
     for version in versions:
         places = [

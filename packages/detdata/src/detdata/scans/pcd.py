@@ -36,8 +36,7 @@ def read_pcd(path: Path) -> Columns:
 
 
 def _unpacked(packed: NDArray[Any]) -> NDArray[np.uint8]:
-    """Three bytes in 32 bits. In text these are written as an integer, or as the float they
-    spell."""
+    """Three bytes in 32 bits. Text has them as an integer, or as the float that they spell."""
     if packed.dtype == np.float64:
         is_integer = (packed == np.floor(packed)).all() and np.abs(packed).max() < 2**32
         packed = (

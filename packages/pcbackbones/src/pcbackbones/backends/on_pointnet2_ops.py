@@ -1,5 +1,4 @@
-"""The raw operators of pointnet2-ops. Its layers do not divide offsets by the radius, so not
-them."""
+"""The raw operators of pointnet2-ops. Its layers would not divide offsets by the radius."""
 
 from pointnet2_ops import pointnet2_utils
 from torch import Tensor

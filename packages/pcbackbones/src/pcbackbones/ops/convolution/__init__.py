@@ -17,8 +17,7 @@ class KernelMap:
     """Which input row each output row reads at each offset of a kernel."""
 
     sources: Tensor
-    """(offsets, output rows) int32, or -1 where the voxel is absent. No row repeats in an
-    offset."""
+    """(offsets, output rows) int32, or -1 for an absent voxel. No row repeats in an offset."""
     input_rows: int
 
     @cached_property
