@@ -8,7 +8,7 @@ from dest3d.settings import InputSettings
 from detdata import DataError, Entry, Labels, Placement, Scan, Scene, read_scan, scan_from_array
 from detdata.frames import thinned
 from detdata.layouts import scannet_scene
-from detdata.orientation import scale_doubt, up_doubt
+from detdata.orientation import frame_doubt
 from detdata.settings import Units, Up
 
 
@@ -30,8 +30,7 @@ def place(
 
     placement = Placement(up or "z", units or "m")
     sample, is_room = placement.move(thinned(scan.xyz, 20_000)), settings.frame == "room"
-    doubt = None if units else scale_doubt(sample)
-    if doubt := doubt or (up_doubt(sample) if is_room and not up else None):
+    if doubt := frame_doubt(sample, scale=not units, up=is_room and not up):
         raise DataError(f"{name} {doubt}")
     placement = placement.into(settings.frame, scan.xyz)
     return placement.scene(name, scan), placement

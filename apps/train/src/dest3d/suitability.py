@@ -3,7 +3,7 @@
 from dest3d.settings import ModelSettings
 from detdata import DataError, Dataset, Scene
 from detdata.layouts.benchmarks import SPLIT_SIZES
-from detdata.orientation import scale_doubt, up_doubt
+from detdata.orientation import frame_doubt
 from detdata.settings import FileSettings
 
 _EXPORT_CAP = 50_000
@@ -15,10 +15,8 @@ def require_plausible(
     """Stop on an own scan whose scale or up axis looks wrong, unless the user has stated it."""
     if data.benchmark:
         return
-    doubt = None if stated.units else scale_doubt(scene.xyz)
-    if doubt := doubt or (
-        up_doubt(scene.xyz) if with_up and data.frame == "room" and not stated.up else None
-    ):
+    with_up = with_up and data.frame == "room" and not stated.up
+    if doubt := frame_doubt(scene.xyz, scale=not stated.units, up=with_up):
         raise DataError(f"{source} {doubt}")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from detdata.files import DataError
 from detdata.frames import Placement, thinned
 from detdata.geometry import inside
-from detdata.orientation import scale_doubt, spans, up_doubt
+from detdata.orientation import frame_doubt, spans
 from detdata.records import Dataset, Entry, Floats, Scene, class_indices, classes_of
 from detdata.scans import read_scan
 from detdata.settings import FileSettings
@@ -58,7 +58,7 @@ class DatasetReport(NamedTuple):
 def check_scan(path: Path, settings: FileSettings = FileSettings()) -> ScanReport:
     scan = read_scan(path)
     xyz = Placement(settings.up or "z", settings.units or "m").move(thinned(scan.xyz))
-    warnings = [f"{path} {doubt}" for doubt in [scale_doubt(xyz) or up_doubt(xyz)] if doubt]
+    warnings = [f"{path} {doubt}" for doubt in [frame_doubt(xyz)] if doubt]
     low, high = ([float(f(column)) for column in scan.xyz.T] for f in (np.min, np.max))
     return ScanReport(len(scan.xyz), scan.dropped, scan.rgb is not None, low, high, warnings)
 
@@ -136,7 +136,7 @@ def _classes(data: Dataset, names: list[str], held: list[int]) -> dict[str, Clas
 
 def _doubts(scene: Scene, counts: list[int], data: Dataset) -> Iterator[str]:
     is_own_room = data.frame == "room" and not data.benchmark
-    if doubt := scale_doubt(scene.xyz) or (up_doubt(scene.xyz) if is_own_room else None):
+    if doubt := frame_doubt(scene.xyz, up=is_own_room):
         yield doubt
     if not len(scene.boxes) and not data.benchmark:
         yield "has no box"
