@@ -44,9 +44,10 @@ def samples():
 def golden(request):
     """Loads a golden case from beside the test, as tensors."""
 
-    def load(name):
+    def load(name, device="cpu"):
         with np.load(request.path.parent / "golden" / f"{name}.npz") as case:
-            return {k: torch.from_numpy(v) for k, v in case.items() if v.dtype.kind != "U"}
+            numbers = {k: v for k, v in case.items() if v.dtype.kind != "U"}
+        return {k: torch.from_numpy(v).to(device) for k, v in numbers.items()}
 
     return load
 

@@ -1,11 +1,18 @@
-"""The project's checks. Each runs in the workspace's own environment, which uv keeps up to date."""
+"""The project's checks. Most run in the workspace's own environment, which uv keeps up to date."""
 
+import re
+import sys
+import tempfile
 from pathlib import Path
 
 import nox
 
 nox.options.default_venv_backend = "none"
 nox.options.sessions = ["lint", "types", "tests"]
+
+ROOT = Path(__file__).parent
+OLDEST_TORCH = "torch==2.11.0"
+"""It brings the oldest Triton, 3.6."""
 
 
 def uv_run(session: nox.Session, *command: str) -> None:
@@ -52,13 +59,67 @@ def mamba(session: nox.Session) -> None:
     uv_run(session, "pytest", "packages/issm/tests/test_mamba.py")
 
 
+@nox.session(name="compile")
+@nox.parametrize("triton", ["oldest", "newest"])
+def compile_kernels(session: nox.Session, triton: str) -> None:
+    """Compile each Triton kernel for three generations of GPU. It needs none."""
+    oldest = ["--isolated", "--no-project", f"--with={OLDEST_TORCH}", "--with=numpy"]
+    script = "tests/compile_kernels.py", "80", "86", "90"
+    uv_run(session, *(oldest if triton == "oldest" else []), "python", *script)
+
+
 @nox.session
 def bench(session: nox.Session) -> None:
-    """Time the operators beside their references and floors. Arguments after -- go to it."""
-    peers = [
-        "fpsample",
-        "spconv-cu118; sys_platform == 'linux'",
-        "hilbertsfc; python_version >= '3.12'",
-    ]
-    extra = [f"--with={peer}" for peer in peers]
-    uv_run(session, *extra, "python", "-m", "benchmarks", *session.posargs)
+    """Time our work beside its peers and floors. Arguments after -- go to it, such as --help."""
+    peers = ["fpsample", "spconv-cu118; sys_platform == 'linux'", "hilbertsfc"]
+    peers += ["matplotlib", "plyfile"]  # VoteNet's evaluator imports these
+    # HilbertSFC needs this Python.
+    environment = "--isolated", "--python=3.12", *(f"--with={peer}" for peer in peers)
+    uv_run(session, *environment, "python", "-m", "benchmarks", *session.posargs)
+
+
+def new_environment(session: nox.Session, folder: Path, python: str, *wanted: object) -> Path:
+    """Returns its interpreter."""
+    session.run("uv", "venv", "--quiet", "--clear", "--python", python, folder, external=True)
+    interpreter = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+    install = "uv", "pip", "install", "--quiet", "--python", interpreter
+    session.run(*install, *map(str, wanted), external=True)
+    return interpreter
+
+
+@nox.session
+@nox.parametrize("stack", ["oldest", "newest", "no_triton"])
+def versions(session: nox.Session, stack: str) -> None:
+    """Run the tests on the oldest and the newest Python and torch, and without Triton."""
+    members = [f"--editable={path.parent}" for path in ROOT.glob("[ap]*/*/pyproject.toml")]
+    python, pins = (
+        ("3.14", []) if stack == "newest" else ("3.11", [OLDEST_TORCH] * (stack == "oldest"))
+    )
+    folder = Path(session.create_tmp(), "environment").absolute()
+    interpreter = new_environment(session, folder, python, *members, *pins, "pytest", "hypothesis")
+    if stack == "no_triton":
+        session.run("uv", "pip", "uninstall", "--python", interpreter, "triton", external=True)
+    session.run(interpreter, "-m", "pytest", *session.posargs, external=True)
+
+
+@nox.session
+def wheels(session: nox.Session) -> None:
+    """Install each wheel by itself, outside the checkout, and use it. Then the app from git."""
+    with tempfile.TemporaryDirectory() as temporary, session.chdir(temporary):
+        folder = Path(temporary)
+        session.run(
+            "uv", "build", "-q", "--all-packages", "--project", ROOT, "-o", folder, external=True
+        )
+        wheel = {path.name.partition("-")[0]: path for path in folder.glob("*.whl")}
+        for readme in sorted(ROOT.glob("packages/*/README.md")):
+            names = [readme.parent.name, *["pcserialize"] * (readme.parent.name == "issm")]
+            python = new_environment(session, folder / "env", "3.11", *map(wheel.get, names))
+            example = re.search(r"```python\n(.*?)```", readme.read_text("utf-8"), re.DOTALL)[1]
+            session.run(python, "-c", example, external=True)
+
+        from_git = f"dest3d @ git+{ROOT.as_uri()}#subdirectory=apps/train"
+        for run, wanted in {"from-wheels": wheel.values(), "from-git": [from_git]}.items():
+            dest3d = new_environment(session, folder / "env", "3.11", *wanted).with_name("dest3d")
+            short = "--max-time=5s", "--rooms.train=4", "--rooms.val=2"
+            session.run(dest3d, "train", "--preset=dest_tiny", *short, "--out", run, external=True)
+            session.run(dest3d, "eval", run, external=True)

@@ -1,38 +1,75 @@
-"""Time each case beside its peer or floor."""
+"""Time our work beside its peer or floor, and print a Markdown table."""
 
+import argparse
 import json
+import sys
+from importlib import import_module
 from pathlib import Path
 
 import torch
-import tyro
 
-from benchmarks.cases import all_cases
-from benchmarks.measure import measure
+from benchmarks.measure import Row
 
-
-def main(only: str = "", threads: int | None = None, out: Path | None = None) -> None:
-    """Print a Markdown table.
-
-    Args:
-        only: run just the cases whose name holds this.
-        threads: by default, torch's own number.
-        out: also write the results here, as JSON.
-    """
-    torch.set_num_threads(threads or torch.get_num_threads())
-    print(f"torch {torch.__version__}, {torch.get_num_threads()} threads\n")
-    print("| work | ms | against | its ms | ratio | target |\n" + "| --- " * 6 + "|")
-    results = []
-    for case in all_cases():
-        if only in case.name:
-            results.append(result := measure(case))
-            other = "absent | "
-            if result.ratio:
-                other = f"{result.other_milliseconds:.4g} | {result.ratio:.3g}"
-            verdict = ", missed" * ((result.ratio or 0) > case.most)
-            cells = case.name, f"{result.milliseconds:.4g}", case.other_name, other
-            print(f"| {' | '.join(cells)} | {case.most}{verdict} |", flush=True)
-    if out:
-        out.write_text(json.dumps([result._asdict() for result in results], indent=1))
+GROUPS = {
+    **dict.fromkeys(["scan", "layer", "points", "hilbert", "sparse"], "operators"),
+    **dict.fromkeys(["scoring", "loading", "readers"], "data"),
+    **dict.fromkeys(["detectors", "presets", "memorise"], "detectors"),
+    **dict.fromkeys(["scaling", "sizes"], "scaling"),
+    "commands": "commands",
+}
+"""The module that each group's function is in."""
+_SHARED = ["scan", "layer", "points", "hilbert", "sparse"]
+TARGETS = {
+    "cpu": [*_SHARED, "scoring", "loading", "scaling", "detectors"],
+    "cuda": [*_SHARED, "detectors"],
+}
+WIDE = ["presets", "sizes", "readers", "commands"]
 
 
-tyro.cli(main)
+def line(row: Row) -> str:
+    def number(value: float | None, unit: str = "") -> str:
+        if value is None:
+            return ""
+        return f"{value:,.0f} {unit}".strip() if value >= 100 else f"{value:.3g} {unit}".strip()
+
+    other = number(row.other, row.unit) or "absent" * bool(row.against)
+    target = number(row.target) + ", missed" * bool(row.target and (row.ratio or 0) > row.target)
+    ours = number(row.value, row.unit), number(row.megabytes, "MB")
+    return f"| {' | '.join([row.name, *ours, row.against, other, number(row.ratio), target])} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("benchmarks", description=__doc__)
+    parser.add_argument(
+        "groups", nargs="*", help=f"of {', '.join(GROUPS)}; by default all with targets"
+    )
+    parser.add_argument("--wide", action="store_true", help=f"add {', '.join(WIDE)}")
+    parser.add_argument("--device", choices=list(TARGETS), default="cpu")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--out", type=Path, help="also write the rows here, as JSON")
+    options = parser.parse_args()
+    if unknown := set(options.groups) - GROUPS.keys():
+        parser.error(f"there is no group {unknown.pop()}")
+
+    # Peers that no index has are looked for in peers/, as checkouts or installed packages.
+    peers = Path(__file__).parent.parent / "peers"
+    sys.path += map(str, [peers, peers / "DEST3D", peers / "votenet" / "utils"])
+    torch.set_num_threads(options.threads)
+    where = (
+        torch.cuda.get_device_name() if options.device == "cuda" else f"{options.threads} threads"
+    )
+    print(f"torch {torch.__version__}, {where}\n")
+    print(
+        "| work | ours | peak memory | against | theirs | ratio | target |\n" + "| --- " * 7 + "|"
+    )
+    rows = []
+    for group in [*(options.groups or TARGETS[options.device]), *WIDE * options.wide]:
+        torch.manual_seed(0)
+        for row in getattr(import_module(f"benchmarks.{GROUPS[group]}"), group)(options.device):
+            print(line(row), flush=True)
+            rows.append(row._asdict() | {"ratio": row.ratio})
+            if options.out:  # each time, so that a run that is cut short leaves its rows
+                options.out.write_text(json.dumps(rows, indent=1))
+
+
+main()

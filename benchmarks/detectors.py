@@ -1,66 +1,103 @@
-"""What users wait for: a prediction and a training step, beside the time of their multiply-adds."""
+"""What users wait for: a prediction and a training step."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
+from lightning.fabric.utilities import move_data_to_device
 
 import detdata
-from benchmarks.measure import Case, milliseconds
+from benchmarks.floors import floor_of
+from benchmarks.measure import Row, compare
 from dest3d.detector import Detector
+from dest3d.evaluation import evaluate
 from dest3d.presets import PRESETS
 from dest3d.training.batches import Batches
 from dest3d.training.data import card_for, open_data
 from dest3d.training.job import job_from
-from dest3d.training.module import batch_loss
+from dest3d.training.schedule import learning_rate
+from dest3d.training.step import batch_loss, new_optimizer, take_step
+
+HEADLINE = "dest_vdetr", "dest_groupfree_s", "3detr_m"
 
 
-def _sparse(features, weight, sources, *_, out_val=None):
-    return 2 * int((sources >= 0).sum()) * weight.shape[1] * weight.shape[2]
+class Subject:
+    """An untrained preset with generated rooms of 50,000 points."""
+
+    def __init__(self, preset: str, device: str, scenes: int = 1, **changes) -> None:
+        settings = replace(PRESETS[preset].settings, **changes)
+        rooms = replace(settings.rooms, train=scenes, val=1, points=50_000)
+        rooms = replace(rooms, rotated=rooms.rotated or bool(settings.rotated))
+        self.job, self.device = job_from(replace(settings, rooms=rooms), preset=preset), device
+        self.data = open_data(self.job)
+        torch.manual_seed(0)
+        self.detector = Detector(card_for(self.job, self.data))
+        self.network = self.detector.network.to(device)
+        self.optimizer = new_optimizer(self.network, self.job.optimizer)
+        self.batches = Batches(
+            self.data.train, self.job, self.detector.card, scenes, for_gpu=device == "cuda"
+        )
+        self.batch, room = self.batch_at(0), self.data.train[0].load()
+        self.predict = partial(self.detector.predict, detdata.Scan(room.xyz, room.rgb))
+
+    def batch_at(self, step: int):
+        return move_data_to_device(self.batches[step], self.device)
+
+    def step(self, rate: float = 1e-6) -> None:
+        take_step(self.network, self.batch, self.job, self.optimizer, rate)
 
 
-def _spatial_scan(inputs, *_, out_val=None):
-    """Three matmuls a direction."""
-    return 2 * 3 * inputs[0].numel() * inputs[4].shape[-1]
+def detectors(device: str) -> Iterator[Row]:
+    yield from _on_gpu(device) if device == "cuda" else _on_cpu()
 
 
-def _attention(query, key, *_, out_val=None, **__):
-    return 2 * 2 * query.numel() * key.shape[-2]
+def _on_cpu() -> Iterator[Row]:
+    for preset in HEADLINE:
+        upright, floor = Subject(preset, "cpu"), "its multiply-adds"
+        yield compare(f"predict, {preset}", upright.predict, floor, floor_of(upright.predict), 1.5)
+        one_pass = floor_of(partial(batch_loss, upright.network, upright.batch, "float32"))
+        yield compare(f"training step, {preset}", upright.step, floor, 3 * one_pass, 2)
+
+        # The same scene, so that only the boxes' turning differs.
+        turned = Subject(preset, "cpu", rotated=True)
+        turned.batch = upright.batch._replace(
+            boxes=[b + b.new_tensor([0] * 6 + [0.6]) for b in upright.batch.boxes]
+        )
+        yield compare(f"rotated step, {preset}", turned.step, "upright", upright.step, 1.15)
 
 
-def multiply_adds(work) -> int:
-    formulas = {
-        torch.ops.pcbackbones.sparse_conv: _sparse,
-        torch.ops.issm.spatial_scan: _spatial_scan,
-        torch.ops.aten._scaled_dot_product_flash_attention_for_cpu: _attention,
-    }
-    for formula in formulas.values():
-        formula._get_raw = True  # tensors, not their shapes
-    with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
-        work()
-    return counter.get_total_flops() // 2
+def _on_gpu(device: str) -> Iterator[Row]:
+    for preset, limit in {"dest_groupfree_s": 8, "dest_vdetr": 40}.items():
+        dest, baseline = (Subject(name, device) for name in (preset, preset.removeprefix("dest_")))
+        if preset == "dest_groupfree_s":
+            yield compare(f"predict, {preset}, no CUDA graph", dest.predict)
+            for subject in (dest, baseline):
+                subject.detector.use_cuda_graph()
+        yield compare(f"predict, {preset}", dest.predict, "a limit", limit, 1)
+        yield compare(f"predict, {preset}", dest.predict, "its transformer", baseline.predict, 1.25)
+    for precision in ("float32", "bf16"):
+        step = Subject("dest_vdetr", device, 8, precision=precision).step
+        name = f"training step of 8 scenes, dest_vdetr, {precision}"
+        yield compare(name, step, "25 scenes a second", 8 * 40, 1)
 
 
-def detector(preset: str) -> Iterator[Case]:
-    rooms = detdata.RoomSettings(train=1, val=1, points=50_000)
-    job = job_from(replace(PRESETS[preset].settings, rooms=rooms), preset=preset)
-    data = open_data(job)
-    model, room = Detector(card_for(job, data)), data.train[0].load()
-    batch, network = Batches(data.train, job, model.card, 1)[0], model.network
-    optimizer = torch.optim.AdamW(network.parameters(), 1e-6, fused=True)
+def presets(device: str) -> Iterator[Row]:
+    for preset in PRESETS:
+        subject = Subject(preset, device)
+        yield compare(f"predict, {preset}", subject.predict)
+        yield compare(f"training step, {preset}", subject.step)
 
-    def step():
-        batch_loss(network, batch, "float32").total.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 0.1, foreach=True)
-        optimizer.step()
-        optimizer.zero_grad()
 
-    square = torch.randn(1024, 1024)
-    speed = 1024**3 / milliseconds(lambda: square @ square)
-    predict = partial(model.predict, detdata.Scan(room.xyz, room.rgb))
-    floor = multiply_adds(predict) / speed
-    yield Case(f"predict, {preset}", predict, "its multiply-adds", floor, 1.5)
-    floor = 3 * multiply_adds(partial(batch_loss, network, batch, "float32")) / speed
-    yield Case(f"training step, {preset}", step, "its multiply-adds", floor, 2)
+def memorise(device: str, preset: str = "dest_vdetr", steps: int = 500) -> Iterator[Row]:
+    """Whether the full-size model learns eight rooms by heart. It is meant for a GPU."""
+    for precision in ("float32", "bf16"):
+        augment = detdata.AugmentSettings(enabled=False)
+        subject = Subject(preset, device, 8, precision=precision, augment=augment)
+        draws = [subject.batch_at(step) for step in range(4)]
+        for step in range(steps):
+            subject.batch = draws[step % len(draws)]
+            subject.step(learning_rate(subject.job.optimizer, step / steps))
+        missed = 1 - evaluate(subject.detector, subject.data.train).mAP25
+        name = f"1 - mAP@0.25 on 8 memorised rooms, {preset}, {precision}"
+        yield Row(name, missed, None, "a limit", 0.1, 1, "")

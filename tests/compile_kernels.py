@@ -1,105 +1,133 @@
-"""Compile every Triton kernel for real GPUs, without one, and print what each needs as JSON.
+"""Compile every Triton kernel for real GPUs, without one: `python compile_kernels.py 80 86 90`.
 
-The launchers run as they would at the presets' shapes, on tensors without memory. Each launch is
-caught and compiled for the named architectures, such as `python compile_kernels.py 80 90`.
+The launchers run at the presets' shapes, on tensors without memory, under a stand-in driver. It
+fails if a kernel is never launched, spills, or needs more shared memory than a consumer card has.
 """
 
-import json
+import contextlib
+import io
 import re
-import subprocess
 import sys
-import tempfile
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
 
-from issm.ops.lookup import gpu as lookup
-from issm.ops.scan import gpu as scan
-from pcbackbones.ops.ball_query import gpu as ball_query
-from pcbackbones.ops.convolution import gpu as convolution
-from pcbackbones.ops.sampling import gpu as sampling
-from pcbackbones.ops.three_nearest import gpu as three_nearest
+ROOT = Path(__file__).parent.parent
+sys.path[:0] = map(str, ROOT.glob("packages/*/src"))
 
-POINTERS = {
-    torch.float32: "*fp32",
-    torch.bfloat16: "*bf16",
-    torch.int32: "*i32",
-    torch.int64: "*i64",
-}
+SHARED_MEMORY = 99 * 1024
+SHAPES = [(1024, 256, 8, 36), (4096, 1024, 4, 64), (384, 96, 2, 32)]
+"""Scene points, states, heads and channels of dest_groupfree_s, dest_vdetr and dest_tiny."""
 
 
-def launch_everything():
-    def new(*shape, dtype=torch.float32):
-        return torch.empty(shape, dtype=dtype, device="meta")
+def new(*shape, dtype=torch.float32):
+    return torch.empty(shape, dtype=dtype, device="meta")
 
-    for M, K, H, P in [(1024, 256, 8, 36), (4096, 1024, 4, 64)]:
-        x, h = new(2, M, H, P), new(2, H, P, K)
-        inputs = x, new(2, M, H, K), new(H), new(2, M, K), new(2, M, K), h
-        for reverse in (False, True):
-            scan.forward(*inputs, reverse)
-            scan.backward(*inputs, x, h, reverse)
-        for tables, channels in [(1, H + 2), (8, H)]:
-            geometry = new(2, M, 3), new(2, K, 7)
-            grad = lookup.forward(*geometry, new(tables, 10, 10, 10, channels))
-            lookup.backward(*geometry, grad, tables)
-    for dtype in (torch.float32, torch.bfloat16):
-        for inputs, outputs in [(3, 64), (512, 512)]:
+
+def launch_issm(M, K, H, P, dtype):
+    from issm.ops.lookup import gpu as lookup
+    from issm.ops.scan import gpu as scan
+    from issm.ops.spatial_scan import gpu as spatial_scan
+
+    own, geometry = partial(new, dtype=dtype), (new(2, M, 3), new(2, K, 7))
+    x, h, dy, dh = own(2, M, H, P), own(2, H, P, K), new(2, M, H, P), new(2, H, P, K)
+    inputs = [x, own(2, M, H, K), new(H), own(2, M, K), own(2, M, K), h]
+    scan.forward(inputs, False)
+    scan.backward(inputs, dy, dh, False)
+
+    inputs = [own(2, *x.shape), own(2, 2, M, 2), new(2, M, H), new(H), h]
+    inputs += new(10, 10, 10, 2 + H), new(), *geometry
+    for states_only in (False, True):
+        spatial_scan.forward(inputs, states_only)
+        spatial_scan.backward(inputs, None if states_only else dy, dh)
+    lookup.backward(*geometry, lookup.forward(*geometry, new(8, 10, 10, 10, H)), 8)
+
+
+def launch_the_rest(dtypes):
+    from detheads.ops.footprint import gpu as footprint
+    from detheads.ops.occupancy import gpu as occupancy
+    from detheads.ops.suppression import gpu as suppression
+    from pcbackbones.ops.ball_query import gpu as ball_query
+    from pcbackbones.ops.convolution import gpu as convolution
+    from pcbackbones.ops.sampling import gpu as sampling
+    from pcbackbones.ops.three_nearest import gpu as three_nearest
+    from pcserialize._gpu import encode_kernel
+
+    integers = partial(new, dtype=torch.int64)
+    for dtype in dtypes:
+        for inputs, outputs in [(3, 64), (64, 64), (512, 512)]:
             features, sources = new(9001, inputs, dtype=dtype), new(27, 9001, dtype=torch.int32)
             grad = convolution.convolve(features, new(27, inputs, outputs, dtype=dtype), sources)
             convolution.weight_grad(features, grad, sources)
-    sampling.sample(new(2, 50_000, 3), 2048)
+    for points in (1024, 50_000):
+        sampling.sample(new(2, points, 3), 256)
     ball_query.query(new(2, 2048, 3), new(2, 50_000, 3), 0.04, 64)
-    three_nearest.nearest(
-        new(2, 1024, 3), new(2, 3, 512), new(2, 1024, 3), new(2, 1024, 3, dtype=torch.int64)
+    three_nearest.nearest(new(2, 1024, 3), new(2, 3, 512), new(2, 1024, 3), integers(2, 1024, 3))
+    encode_kernel[1,](
+        integers(99, 3), integers(99), integers(99), 99, 0, 7, 256, enable_fp_fusion=False
     )
+    footprint.area(new(99, 7), new(99, 7), new(99))
+    footprint.slopes(new(99, 7), new(99, 7), new(99, 7))
+    occupancy.count(new(99, 8), new(50_000, 3), integers(99), 5)
+    suppression.suppress(new(1, 6, 99), integers(1, 99), new(1, 99, dtype=torch.bool), new(1), True)
 
 
-def record_launches():
-    launches = {}
-
-    def run(kernel, *arguments, grid, warmup, **keywords):
-        values = dict(zip(kernel.arg_names, arguments, strict=False)) | keywords
-        options = {name: value for name, value in keywords.items() if name not in kernel.arg_names}
-        signature, constants, aligned = {}, {}, {}
-        for index, parameter in enumerate(kernel.params):
-            name, value = parameter.name, values[parameter.name]
-            is_int = isinstance(value, int)
-            if parameter.is_constexpr or value is None or (is_int and value == 1):  # as Triton does
-                signature[name], constants[name] = "constexpr", value
-                continue
-            signature[name] = (
-                POINTERS[value.dtype] if torch.is_tensor(value) else "i32" if is_int else "fp32"
-            )
-            if torch.is_tensor(value) or (is_int and value % 16 == 0):
-                aligned[index,] = [["tt.divisibility", 16]]
-        key = kernel.fn, str(signature), str(constants)
-        launches[key] = ASTSource(kernel, signature, constants, aligned), options
-
-    triton.JITFunction.run = run
-    launch_everything()
-    return launches.values()
+class Needs(NamedTuple):
+    kernel: str
+    registers: int
+    spilled_bytes: int
+    shared_bytes: int
 
 
-def needs(source, options, architecture):
-    compiled = triton.compile(source, GPUTarget("cuda", architecture, 32), options)
-    with tempfile.TemporaryDirectory() as folder:
-        cubin = Path(folder, "kernel.cubin")
-        cubin.write_bytes(compiled.asm["cubin"])
-        command = [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage", cubin]
-        usage = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return {
-        "kernel": f"{source.fn.fn.__module__}.{source.name}",
-        "architecture": architecture,
-        "shared": compiled.metadata.shared,
-        "registers": int(re.search(r"REG:(\d+)", usage)[1]),
-        "spilled": int(re.search(r"STACK:(\d+)", usage)[1]),
-    }
+def compile_for(architecture, everything, run=triton.JITFunction.run):
+    compiled = []
+
+    def only_compile(function, *arguments, grid, warmup, **options):
+        with contextlib.redirect_stdout(io.StringIO()) as log:
+            kernel = run(function, *arguments, grid=grid, warmup=True, **options)
+        if log.getvalue():  # or an earlier launch has compiled it
+            patterns = r"Used (\d+) registers", r"(\d+) bytes spill stores"
+            numbers = (int(re.search(pattern, log.getvalue())[1]) for pattern in patterns)
+            name = f"{function.fn.__module__}.{function.fn.__name__}"
+            compiled.append(Needs(name, *numbers, kernel.metadata.shared))
+
+    triton.knobs.nvidia.dump_ptxas_log = triton.knobs.compilation.always_compile = True
+    triton.JITFunction.run = only_compile
+    triton.runtime.driver.set_active(
+        SimpleNamespace(
+            get_current_device=lambda: architecture,
+            get_current_stream=lambda device: 0,
+            get_current_target=lambda: GPUTarget("cuda", architecture, 32),
+        )
+    )
+    dtypes = [torch.float32, torch.bfloat16] if everything else [torch.float32]
+    for dtype in dtypes:
+        for shape in SHAPES if everything else SHAPES[1:2]:
+            launch_issm(*shape, dtype)
+    launch_the_rest(dtypes)
+    return compiled
+
+
+def main(arguments):
+    """With --quick, only one shape and precision."""
+    sources = (path.read_text() for path in ROOT.glob("packages/*/src/**/*gpu.py"))
+    written = sum(len(re.findall(r"def \w+_kernel\(", text)) for text in sources)
+    faults = []
+    for architecture in (int(word) for word in arguments if word != "--quick"):
+        kernels = compile_for(architecture, "--quick" not in arguments)
+        for needs in kernels:
+            print(line := f"sm_{architecture} {needs}", flush=True)
+            faults += [line] * (needs.spilled_bytes > 0 or needs.shared_bytes > SHARED_MEMORY)
+        if len({needs.kernel for needs in kernels}) != written:
+            faults.append(f"not all {written} kernels were launched")
+    print(f"Triton {triton.__version__}: {len(faults)} faults")
+    sys.exit("\n".join(faults) or None)
 
 
 if __name__ == "__main__":
-    for source, options in record_launches():
-        for architecture in map(int, sys.argv[1:]):
-            print(json.dumps(needs(source, options, architecture)), flush=True)
+    main(sys.argv[1:])

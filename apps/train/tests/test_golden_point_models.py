@@ -9,7 +9,7 @@ import torch
 
 import detheads
 import pcbackbones
-from dest3d import Detector
+from dest3d.published import import_checkpoint
 from detheads import Prediction, Proposals, Targets
 from pcbackbones.pointnet import build_levels
 
@@ -21,7 +21,7 @@ def assert_close(actual, expected):
 
 
 @pytest.fixture
-def run_case(request, golden, golden_weights, tmp_path, cli, kernel):
+def run_case(request, golden, golden_weights, tmp_path, kernel):
     """Imports the case's checkpoint and runs it, keeping the outputs of the named modules."""
     if kernel == ("triton", "cpu"):
         pytest.skip("thousands of sampling steps take the interpreter minutes")
@@ -41,10 +41,10 @@ def run_case(request, golden, golden_weights, tmp_path, cli, kernel):
             metrics = {0.25: {"mAP": np.float32(0.6), "AR": np.float64(0.7)}}
             saved = {"model": weights, "args": argparse.Namespace(), "best_val_metrics": metrics}
         torch.save(saved, tmp_path / "published.pth")
-        cli("import", tmp_path / "published.pth", "--preset", preset, "--out", tmp_path / "model")
+        detector, seen = import_checkpoint(tmp_path / "published.pth", preset)[0], {}
+        detector.network.to(kernel.device).eval()
 
         case = {k: v.to(kernel.device) for k, v in golden(name).items()}
-        detector, seen = Detector.load(tmp_path / "model", kernel.device), {}
         for module in watched:
             detector.network.get_submodule(module).register_forward_hook(
                 lambda _, __, out, module=module: seen.update({module: out})

@@ -6,7 +6,7 @@ import torch
 
 import issm
 import pcbackbones
-from dest3d import Detector
+from dest3d.published import import_checkpoint
 from detheads import Targets
 from detheads.heads.vdetr_loss import vdetr_matches
 
@@ -16,18 +16,18 @@ _imported = {}
 
 
 @pytest.fixture
-def network(golden_weights, tmp_path, cli):
+def network(golden_weights, tmp_path):
     if not _imported:
         weights = golden_weights("vdetr_decoder_scannet")
         for key in [key for key in weights if key.endswith("kernel")]:
             weights[key] *= math.sqrt(weights[key].shape[-1] / 8)
         options = argparse.Namespace(hard_anchor=True, use_color=True, color_mean=-1)
-        source, model = tmp_path / "published.pth", tmp_path / "model.safetensors"
+        source = tmp_path / "published.pth"
         torch.save({"model": weights, "args": options, "epoch": 539, "optimizer": {}}, source)
-        report = cli("import", source, "--preset", "vdetr", "--out", model)
-        assert "Of 1371 keys, 1363 are loaded and 8 are copies or constants" in report
-        _imported["network"] = Detector.load(model, "cpu").network.requires_grad_(False)
-        source.unlink(), model.unlink()
+        detector, report = import_checkpoint(source, "vdetr")
+        assert "Of 1371 keys, 1363 are loaded and 8 are copies or constants." in report
+        _imported["network"] = detector.network.eval().requires_grad_(False)
+        source.unlink()
     return _imported["network"]
 
 

@@ -12,8 +12,8 @@ from dest3d.settings import flatten
 from dest3d.training.batches import Batches
 from dest3d.training.data import card_for, open_data
 from dest3d.training.job import job_from
-from dest3d.training.module import parameter_groups
 from dest3d.training.schedule import learning_rate
+from dest3d.training.step import parameter_groups
 from detheads import Targets
 
 SIZES = {

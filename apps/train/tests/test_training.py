@@ -12,7 +12,7 @@ import time
 import pytest
 import torch
 
-from dest3d.training import memory, module
+from dest3d.training import memory, step, supervisor
 from dest3d.training.checkpoint import CheckpointIO
 
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1"}
@@ -104,11 +104,12 @@ def test_a_full_disk_leaves_the_last_checkpoint(cli, refusal, train, tmp_path, m
     assert "Wrote" in cli("train", "--resume", "--out", tmp_path)
 
 
-@pytest.mark.parametrize("fault", ["nan", "memory"])
+@pytest.mark.parametrize(("fault", "behind"), [("nan", 0), ("nan", 1), ("memory", 0)])
 def test_a_bad_step_is_explained_and_reaches_no_file(
-    cli, refusal, train, tmp_path, monkeypatch, fault
+    cli, refusal, train, tmp_path, monkeypatch, fault, behind
 ):
-    batch_loss, steps = module.batch_loss, []
+    monkeypatch.setitem(supervisor._STEPS_BEHIND, "cpu", behind)  # 1 is as on a GPU
+    batch_loss, steps = step.batch_loss, []
 
     def failing(network, batch, precision):
         steps.append(batch.names)
@@ -118,7 +119,7 @@ def test_a_bad_step_is_explained_and_reaches_no_file(
             batch.clouds[0][:, 3:] = torch.nan
         return batch_loss(network, batch, precision)
 
-    monkeypatch.setattr(module, "batch_loss", failing)
+    monkeypatch.setattr(step, "batch_loss", failing)
     message = refusal(*train, "--epochs", 3, "--validate-every", 1, "--out", tmp_path)
     assert (f"step 4, on {', '.join(steps[3])}" if fault == "nan" else "--accumulate") in message
     assert all(weight.isfinite().all() for weight in state(tmp_path)[0].values())

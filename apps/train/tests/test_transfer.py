@@ -91,7 +91,7 @@ def test_import_runs_no_code(refusal, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_import_accounts_for_every_key(refusal, golden_weights, tmp_path):
+def test_import_accounts_for_every_key(cli, refusal, golden_weights, tmp_path):
     weights = golden_weights("3detr_m_scannet")
     less = {key: weight for key, weight in weights.items() if key != "decoder.norm.bias"}
     for content, preset, words in [
@@ -106,3 +106,10 @@ def test_import_accounts_for_every_key(refusal, golden_weights, tmp_path):
             "import", tmp_path / "c.pth", "--preset", preset, "--out", tmp_path / "m"
         )
     assert not (tmp_path / "m").exists()
+
+    torch.save({"model": weights}, tmp_path / "c.pth")
+    assert "are loaded" in cli(
+        "import", tmp_path / "c.pth", "--preset", "3detr_m", "--out", tmp_path / "m"
+    )
+    loaded = Detector.load(tmp_path / "m").network.head.norm.bias
+    assert torch.equal(loaded.cpu(), weights["decoder.norm.bias"])

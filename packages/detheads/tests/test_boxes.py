@@ -1,15 +1,16 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detheads import box_giou, box_iou, paired_giou, paired_iou
+from detheads import box_giou, box_iou, paired_giou, paired_iou, use_kernel
 
 
 def random_boxes(count, seed=0, dtype=torch.float64):
-    unit = torch.rand(count, 7, dtype=dtype, generator=torch.Generator().manual_seed(seed))
+    unit = torch.tensor(np.random.default_rng(seed).random((count, 7)), dtype=dtype)
     return unit * unit.new_tensor([1, 1, 1, 2, 2, 2, 7]) + unit.new_tensor(
         [12, 0, 0, 0.1, 0.1, 0.1, 0]
     )
@@ -18,16 +19,16 @@ def random_boxes(count, seed=0, dtype=torch.float64):
 @pytest.mark.golden
 @pytest.mark.parametrize("name", ["map_axis_aligned", "map_oriented"])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-9), (torch.float32, 1e-4)])
-def test_iou_golden(golden, name, dtype, tolerance):
-    case = golden(name)
-    iou = box_iou(case["pair_a"].to(dtype), case["pair_b"].to(dtype)).diagonal()
+def test_iou_golden(on_kernel, golden, name, dtype, tolerance):
+    case = golden(name, on_kernel.device)
+    iou = paired_iou(case["pair_a"].to(dtype), case["pair_b"].to(dtype))
     torch.testing.assert_close(iou.double(), case["pair_iou"], atol=tolerance, rtol=0)
 
 
 @pytest.mark.parametrize("turned", [False, True])
 @pytest.mark.parametrize(("shift", "expected"), [(0, 1), (0.5, 1 / 3), (1, 0)])
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-12), (torch.float32, 1e-4)])
-def test_collinear_edges_are_exact(turned, shift, expected, dtype, tolerance):
+def test_collinear_edges_are_exact(on_kernel, turned, shift, expected, dtype, tolerance):
     a = random_boxes(1000, dtype=dtype)
     a[:, 6] *= turned
     b = a.clone()
@@ -39,7 +40,7 @@ def test_collinear_edges_are_exact(turned, shift, expected, dtype, tolerance):
     assert iou.min() >= 0 and iou.max() <= 1
 
 
-def test_nested_and_empty_boxes():
+def test_nested_and_empty_boxes(on_kernel):
     boxes = torch.tensor([[0, 0, 0, 4, 4, 1, 0.3], [0.1, 0, 0, 1, 1, 1, 1.0], [0] * 7])
     expected = torch.tensor([[1, 1 / 16, 0], [1 / 16, 1, 0], [0, 0, 0]])
     torch.testing.assert_close(box_iou(boxes, boxes), expected)
@@ -67,7 +68,20 @@ def test_gradients_are_right(parallel):
     assert torch.autograd.gradcheck(paired_giou, (a.requires_grad_(), b.requires_grad_()))
 
 
-def test_gradients_are_finite_for_equal_and_empty_boxes():
+@pytest.mark.parametrize("count", [1, 63, 1025])
+def test_any_size_matches_the_reference(on_kernel, assert_near, count):
+    a, b = random_boxes(count).T.contiguous().T, random_boxes(3, seed=1)
+    results = []
+    for name, dtype in [(on_kernel.name, torch.float32), ("reference", torch.float64)]:
+        boxes = [part.to(dtype).requires_grad_() for part in (a, b)]
+        with use_kernel(name):
+            giou = box_giou(*boxes)
+        results.append((giou, *torch.autograd.grad(giou.square().sum(), boxes)))
+    for pair in zip(*results, strict=True):
+        assert_near(*pair, 1e-4)
+
+
+def test_gradients_are_finite_for_equal_and_empty_boxes(on_kernel):
     a = torch.cat([random_boxes(5, dtype=torch.float32), torch.zeros(1, 7)]).requires_grad_()
     box_giou(a, a.detach()).sum().backward()
     assert a.grad.isfinite().all()

@@ -6,13 +6,13 @@ import detheads as dh
 
 
 @pytest.fixture(params=["map_axis_aligned", "map_oriented"])
-def case(golden, request):
-    return golden(request.param)
+def case(on_kernel, golden, request):
+    return golden(request.param, on_kernel.device)
 
 
 def assert_scores(result, case, prefix=""):
     for name, value in {"ap": result.ap, "recall": result.recall, "map": result.mean}.items():
-        np.testing.assert_allclose(value, case[prefix + name], atol=1e-6, rtol=0)
+        np.testing.assert_allclose(value, case[prefix + name].cpu(), atol=1e-6, rtol=0)
 
 
 @pytest.mark.golden
@@ -72,7 +72,35 @@ def test_an_overlap_equal_to_the_threshold_neither_hits_nor_suppresses():
     assert dh.nms(boxes, torch.ones(2), threshold=0.5).all()
 
 
-def test_a_suppressed_box_suppresses_nothing():
+def test_a_suppressed_box_suppresses_nothing(on_kernel):
     chain = torch.tensor([[0.4 * i, 0, 0, 1, 1, 1, 0] for i in range(9)])
     assert dh.nms(chain, -torch.arange(9.0)).tolist() == [True, False] * 4 + [True]
     assert dh.nms(chain[:0], torch.ones(0)).shape == (0,)
+
+
+@pytest.mark.parametrize("count", [1, 63, 1025])
+def test_any_size_matches_the_reference(on_kernel, count):
+    torch.manual_seed(0)
+    boxes, scores = (torch.rand(7, count, 2) + 0.1).permute(2, 1, 0), torch.rand(2, count)
+    boxes[0, -1, 3:6], scores[0, -1] = boxes[0, scores[0].argmax(), 3:6], -1
+    labels, points = torch.randint(2, (2, count)), 3 * torch.rand(3, count).T
+
+    def results():
+        keep = dh.nms(boxes, scores, labels, 0.05, valid=scores < 0.99)
+        return keep.tolist(), dh.holds_points(boxes[0, :20], points, count // 200 + 1).tolist()
+
+    with dh.use_kernel("reference"):
+        expected = results()
+    assert results() == expected
+
+
+def test_operators_pass_opcheck(on_kernel):
+    if on_kernel.name == "reference":
+        pytest.skip("it is no operator")
+    dh.nms  # noqa: B018  (importing registers them)
+    ops, name = torch.ops.detheads, on_kernel.name
+    a, b = (torch.rand(5, 7, requires_grad=True) for _ in range(2))
+    scene = a.detach()[None, :, :6], torch.zeros(1, 5).long(), torch.ones(1, 5).bool()
+    torch.library.opcheck(ops.shared_area, (a, b, name))
+    torch.library.opcheck(ops.suppress, (*scene, 0.25, True, name))
+    torch.library.opcheck(ops.holds_points, (a.detach(), torch.rand(9, 3), 1, name))

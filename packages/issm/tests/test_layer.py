@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import issm
+from issm.blocks import Linear
 from issm.ops.spatial_scan.reference import delay
 
 RELEASED_NAMES = {
@@ -133,3 +134,12 @@ def test_autocast_stays_close_to_float32(assert_near):
     with torch.autocast("cpu", torch.bfloat16):
         halved = decoder(*given)
     assert_near(halved.states[-1], decoder(*given).states[-1], 0.05)
+
+
+def test_a_large_linear_is_still_a_linear(assert_near):
+    layer, given = Linear(130, 200), torch.randn(130, 400, 2, requires_grad=True)
+    rows, wanted = given.permute(2, 1, 0), (given, *layer.parameters())
+    results = layer(rows), torch.nn.functional.linear(rows, layer.weight, layer.bias)
+    ours, plain = ((y, *torch.autograd.grad(y.square().sum(), wanted)) for y in results)
+    for pair in zip(ours, plain, strict=True):
+        assert_near(*pair, 1e-5)

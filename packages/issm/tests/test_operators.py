@@ -11,14 +11,14 @@ SCAN_INPUTS = ["x", "dt", "A", "B", "C", "h0"]
 
 def run(operator, inputs, kernel, output_grads=None, **options):
     """Outputs and gradients by name. The reference runs in float64."""
-    dtype = torch.float64 if kernel.name == "reference" else torch.float32
+    dtype = torch.float64 if kernel.name == "reference" else None
     inputs = {k: v.to(kernel.device, dtype, copy=True).requires_grad_() for k, v in inputs.items()}
     with issm.use_kernel(kernel.name):
         outputs = operator(**inputs, **options)
     outputs = outputs if isinstance(outputs, tuple) else (outputs,)
     seed = torch.Generator().manual_seed(1)
     output_grads = output_grads or [torch.randn(o.shape, generator=seed) for o in outputs]
-    torch.autograd.backward(outputs, [g.to(kernel.device, dtype) for g in output_grads])
+    torch.autograd.backward(outputs, list(map(torch.Tensor.to, output_grads, outputs)))
     grads = {f"{k}_grad": v.grad for k, v in inputs.items() if v.grad is not None}
     return dict(zip(["y", "h_final"], outputs, strict=False)) | grads
 
@@ -94,8 +94,8 @@ def test_scan_takes_any_size(assert_like_reference, shape, reverse):
 
 @pytest.mark.parametrize("log_decay", [0.0, -50.0])
 def test_scan_stays_finite_at_any_decay(kernel, log_decay):
-    inputs = scan_inputs(1, 1024, 1, 4, 3)
-    inputs |= {"dt": torch.ones(1, 1024, 1, 3), "A": torch.tensor([log_decay])}
+    inputs = scan_inputs(1, 4096, 1, 4, 3)
+    inputs |= {"dt": torch.ones(1, 4096, 1, 3), "A": torch.tensor([log_decay])}
     assert all(value.isfinite().all() for value in run(issm.scan, inputs, kernel).values())
 
 
@@ -130,6 +130,26 @@ def test_spatial_scan(assert_like_reference, shape):
     assert_like_reference(issm.spatial_scan, spatial_inputs(*shape))
 
 
+@pytest.mark.parametrize("states_only", [False, True])
+def test_spatial_scan_skips_only_what_is_far(assert_like_reference, states_only):
+    inputs = spatial_inputs(2, 1, 70, 1, 3, 33)
+    inputs["points"][:, 20:52, 0] += 9  # two rooms, so that some steps change no state of a block
+    inputs["boxes"][:, ::2, :3] = inputs["points"][:, 25:42]
+
+    def operator(**inputs):
+        y, h = issm.spatial_scan(**inputs, states_only=states_only)
+        assert (y is None) == states_only
+        return h if states_only else (y, h)
+
+    assert_like_reference(operator, inputs)
+
+
+def test_steps_that_wipe_a_state_are_exact(assert_like_reference):
+    inputs = scan_inputs(1, 40, 1, 4, 5)
+    inputs["dt"] *= torch.tensor([1.0, 30, 1, 1, 300]).repeat(8)[:, None, None]
+    assert_like_reference(issm.scan, inputs)
+
+
 @pytest.mark.parametrize(("threads", "openmp"), [(1, True), (3, True), (8, True), (3, False)])
 def test_threads_do_not_change_results(threads, openmp, assert_near, monkeypatch):
     if not openmp:
@@ -154,18 +174,52 @@ def test_nothing_kept_for_backward_grows_with_both_points_and_states(kernel):
     hooks = torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t.numel()), lambda t: t)
     with issm.use_kernel(kernel.name), hooks:
         issm.spatial_scan(**inputs)
-    assert 0 < sum(kept) <= sum(tensor.numel() for tensor in inputs.values())
+    orders = 2 * 33  # of the boxes, there and back
+    assert 0 < sum(kept) <= orders + sum(tensor.numel() for tensor in inputs.values())
 
 
-def test_operators_pass_opcheck():
+def test_operators_pass_opcheck(kernel):
+    if kernel.name == "reference":
+        pytest.skip("it is no operator")
+
+    def prepared(inputs):
+        return [t.to(kernel.device).requires_grad_() for t in inputs]
+
     issm.scan, issm.vertex_lookup, issm.spatial_scan  # noqa: B018  (importing registers them)
-    scan = [t.requires_grad_() for t in scan_inputs(2, 5, 2, 3, 4).values()]
-    points, boxes, *rest = spatial_inputs(2, 2, 5, 2, 3, 4).values()
-    rest = [t.requires_grad_() for t in rest]
-    table = torch.randn(8, 10, 10, 10, 3, requires_grad=True)
-    torch.library.opcheck(torch.ops.issm.scan, (scan, True, "numba"))
-    torch.library.opcheck(torch.ops.issm.vertex_lookup, (points, boxes, table, "numba"))
-    torch.library.opcheck(torch.ops.issm.spatial_scan, ([*rest, points, boxes], "numba"))
+    ops, (points, boxes, *rest) = torch.ops.issm, spatial_inputs(2, 1, 5, 1, 3, 2).values()
+    places = points.to(kernel.device), boxes.to(kernel.device)
+    (table,) = prepared([torch.randn(1, 10, 10, 10, 3)])
+    torch.library.opcheck(
+        ops.scan, (prepared(scan_inputs(2, 5, 1, 3, 4).values()), True, kernel.name)
+    )
+    torch.library.opcheck(ops.vertex_lookup, (*places, table, kernel.name))
+    for states_only in (False, True):
+        torch.library.opcheck(
+            ops.spatial_scan, ([*prepared(rest), *places], states_only, kernel.name)
+        )
+
+
+def test_bf16_inputs_are_scanned_in_float32(kernel, assert_near):
+    """What differs from float64 is the rounding of the outputs to bf16's eight bits."""
+    if kernel.name == "reference":
+        pytest.skip("it computes in its inputs' precision")
+    cases = [
+        (issm.scan, scan_inputs(1, 40, 1, 5, 3), {"x", "dt", "B", "C", "h0"}),
+        (issm.spatial_scan, spatial_inputs(2, 1, 40, 1, 5, 3), {"x", "bc", "h0"}),
+    ]
+    for operator, inputs, halved in cases:
+        inputs |= {name: inputs[name].bfloat16() for name in halved}
+        ones = [torch.ones(1, 40, 1, 5), torch.ones(1, 1, 5, 3)]
+        expected = run(operator, inputs, kernel._replace(name="reference"), ones)
+        for name, value in run(operator, inputs, kernel, ones).items():
+            assert_near(value, expected[name], 2**-8, name)
+
+
+def test_the_paths_for_huge_inputs(assert_like_reference, kernel, monkeypatch):
+    if kernel.name == "triton":
+        monkeypatch.setattr("issm.ops.spatial_scan.gpu.WORKSPACE", 1)
+        monkeypatch.setattr("issm.ops.scan.gpu.NARROW", 1)
+    assert_like_reference(issm.spatial_scan, spatial_inputs(1, 1, 9, 1, 70, 18))
 
 
 def test_wrong_shapes_and_devices_are_named():

@@ -52,12 +52,14 @@ def test_interpolation_weighs_by_inverse_distance(kernel):
     torch.testing.assert_close(found, torch.tensor([[[5.0], [4.0]]]))
 
 
-def test_operators_pass_opcheck():
-    a, b = torch.rand(2, 5, 3), torch.rand(2, 9, 3)
+def test_operators_pass_opcheck(kernel):
+    if kernel.name == "reference":
+        pytest.skip("it is no operator")
+    a, b = (torch.rand(2, count, 3, device=kernel.device) for count in (5, 9))
     pcb.ball_query, pcb.three_interpolate  # noqa: B018  (importing registers them)
-    torch.library.opcheck(torch.ops.pcbackbones.farthest_point_sample, (b, 4, "numba"))
-    torch.library.opcheck(torch.ops.pcbackbones.ball_query, (a, b, 0.2, 4, "numba"))
-    torch.library.opcheck(torch.ops.pcbackbones.three_nearest, (a, b, "numba"))
+    torch.library.opcheck(torch.ops.pcbackbones.farthest_point_sample, (b, 4, kernel.name))
+    torch.library.opcheck(torch.ops.pcbackbones.ball_query, (a, b, 0.2, 4, kernel.name))
+    torch.library.opcheck(torch.ops.pcbackbones.three_nearest, (a, b, kernel.name))
 
 
 @pytest.mark.parametrize(
@@ -95,7 +97,7 @@ def test_pointnet2_ops_gets_its_own_argument_order(monkeypatch):
     assert calls == []
     with pcb.use_backend("pointnet2-ops"):
         torch.testing.assert_close(backbone(clouds), ours)
-    assert calls == [1, 2] * 4
+    assert calls == [1, 2, 2, 2, 2]
 
 
 @pytest.mark.parametrize(("multiplier", "count"), [(1, 650_112), (2, 2_438_336)])

@@ -35,6 +35,13 @@ def test_any_size_matches_the_reference(sample, count):
     assert sample(points, 40) == expected(points, 40)
 
 
+def test_ties_and_skipped_points_across_buckets(sample, kernel, monkeypatch):
+    if kernel.name == "triton":  # so that a bucket takes several blocks
+        monkeypatch.setattr("pcbackbones.ops.sampling.gpu.MAX_BUCKET_BITS", 2)
+    points = torch.randn(1, 1500, 3, generator=torch.Generator().manual_seed(0)).round()
+    assert sample(points, 30) == expected(points, 30)
+
+
 @given(st.integers(0, 999), st.integers(1, 3000), st.sampled_from([0.5, 0.04, 1e-6]))
 def test_buckets_stay_exact_on_lattices_and_uneven_clouds(seed, count, step):
     points = torch.randn(1, count, 3, generator=torch.Generator().manual_seed(seed)) ** 3

@@ -63,11 +63,14 @@ def test_any_size_matches_the_reference(kernel, assert_near, count, inputs, outp
         assert_near(*pair, 1e-5)
 
 
-def test_the_operator_passes_opcheck():
-    down = random_voxels().down_map
-    features, weight = torch.randn(down.input_rows, 3), torch.randn(27, 3, 5)
+def test_the_operator_passes_opcheck(kernel):
+    if kernel.name == "reference":
+        pytest.skip("it is no operator")
+    down = random_voxels(20, kernel.device).skip_map
+    features = torch.randn(down.input_rows, 3, device=kernel.device)
+    weight = torch.randn(1, 3, 5, device=kernel.device)
     arguments = features.requires_grad_(), weight.requires_grad_(), down.sources, down.targets
-    torch.library.opcheck(torch.ops.pcbackbones.sparse_conv, (*arguments, "numba"))
+    torch.library.opcheck(torch.ops.pcbackbones.sparse_conv, (*arguments, kernel.name))
 
 
 def test_a_voxel_keeps_its_first_point():
@@ -95,3 +98,5 @@ def test_a_scene_does_not_depend_on_its_batch():
     both, alone = backbone(clouds), backbone(clouds[1:])
     assert both.features.shape == (2, 30, 256)
     torch.testing.assert_close([part[1:] for part in both[:2]], list(alone[:2]))
+    counts = [pcb.count_voxels(cloud, settings) for cloud in clouds]
+    torch.testing.assert_close(backbone(clouds, counts), both, rtol=0, atol=0)

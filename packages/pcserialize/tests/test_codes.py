@@ -13,12 +13,15 @@ from pcserialize import hilbert_decode, hilbert_encode, zorder_decode, zorder_en
 CURVES = [(hilbert_encode, hilbert_decode), (zorder_encode, zorder_decode)]
 
 
-@pytest.fixture(params=["numpy", "tensor", "accelerator"])
+@pytest.fixture(params=["numpy", "tensor", "cuda", "mps"])
 def convert(request, monkeypatch):
-    if request.param == "accelerator":
+    """Without an accelerator, its path is taken on the CPU."""
+    if request.param == "cuda":
+        pytest.importorskip("triton")
         if torch.cuda.is_available():
             return torch.Tensor.cuda
-        monkeypatch.setattr(pcserialize.codes, "on_host", lambda _: False)
+    if request.param in ("cuda", "mps"):
+        monkeypatch.setattr(pcserialize.codes, "device_type", lambda _: request.param)
     return torch.Tensor.numpy if request.param == "numpy" else torch.Tensor.clone
 
 
@@ -68,6 +71,21 @@ def test_bad_input_is_refused(encode, decode):
         encode(torch.zeros(3), 3)
     with pytest.raises(ValueError, match="from 0 to 511"):
         decode(np.array([512]), 3)
+
+
+@pytest.mark.parametrize("count", [1, 63, 1025])
+def test_any_size_and_layout(convert, count):
+    cells = torch.randint(2**21, (3, count), generator=torch.Generator().manual_seed(0)).T
+    assert hilbert_decode(hilbert_encode(convert(cells), 21), 21).tolist() == cells.tolist()
+
+
+def test_the_gpu_operator_passes_opcheck():
+    pytest.importorskip("triton")
+    from pcserialize._gpu import encode
+
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    table = pcserialize.codes._table_on(torch, device, "hilbert", True)
+    torch.library.opcheck(encode, (torch.randint(64, (5, 3), device=device), table, 0, 2))
 
 
 def test_arrays_need_no_torch():

@@ -13,6 +13,8 @@ from torch import Tensor
 import detheads
 from dest3d.errors import UsageError
 from dest3d.floors import Examined, examine_floor, joined
+from dest3d.graphs import Function, captured
+from dest3d.hardware import keep_freed_memory
 from dest3d.inputs import evaluation_sample, to_cloud
 from dest3d.model_file import ModelCard, read_model, write_model
 from dest3d.network import Network
@@ -36,7 +38,9 @@ class Found(NamedTuple):
 class Detector:
     def __init__(self, card: ModelCard) -> None:
         """An untrained model. `load` gives a trained one."""
+        keep_freed_memory()
         self.card = card
+        self._graph: Function | None = None
         self.network = Network(
             card.settings, detheads.Task(card.mean_sizes, bool(card.settings.rotated))
         )
@@ -55,6 +59,17 @@ class Detector:
             ) from error
         detector.network.to(device or ("cuda" if torch.cuda.is_available() else "cpu")).eval()
         return detector
+
+    def use_cuda_graph(self) -> None:
+        """Predict by replaying the network as a CUDA graph. Do not move the model afterwards."""
+        inputs, kind = self.card.settings.inputs, self.card.settings.backbone.kind
+        if self._device.type != "cuda" or inputs.eval_points is None or kind == "sparse_resnet":
+            raise UsageError(
+                "A CUDA graph needs a model on a GPU, with a fixed number of points and no sparse "
+                "backbone. Predict without it"
+            )
+        example = torch.rand(inputs.eval_points, 3 + inputs.features, device=self._device)
+        self._graph = captured(self._propose, example)
 
     def save(self, path: str | Path) -> None:
         write_model(Path(path), self.card, self.network.state_dict())
@@ -124,19 +139,23 @@ class Detector:
 
     def _view(self, scene: Scene, x: int, y: int) -> tuple[list[Proposals], Tensor]:
         """Each stage's boxes for a mirror image, mirrored back; and the queries' points."""
-        settings, network = self.card.settings, self.network
-        if network.training:
-            network.eval()
+        settings = self.card.settings
         mirrored = replace(scene, xyz=scene.xyz * np.array([x, y, 1], np.float32))
-        output = network([to_cloud(mirrored, settings.inputs).to(self._device)])
-        points = output.selection.points[0]
-        back = points.new_tensor([x, y, 1, 1, 1, 1, x * y])
-        turn = points.new_tensor([0] * 6 + [torch.pi * (x < 0 and bool(settings.rotated))])
-        stages = [
-            Proposals(boxes[0] * back + turn, o[0], p[0])
-            for boxes, o, p in network.proposals(output)
-        ]
-        return stages, points[output.selection.index[0]]
+        cloud = to_cloud(mirrored, settings.inputs).to(self._device)
+        *stacked, starts = (self._graph or self._propose)(cloud)
+        back = cloud.new_tensor([x, y, 1, 1, 1, 1, x * y])
+        turn = cloud.new_tensor([0] * 6 + [torch.pi * (x < 0 and bool(settings.rotated))])
+        return [
+            Proposals(boxes * back + turn, o, p) for boxes, o, p in zip(*stacked, strict=True)
+        ], starts
+
+    def _propose(self, cloud: Tensor) -> list[Tensor]:
+        """The fields of `Proposals`, with an axis of stages, and then the queries' points."""
+        if self.network.training:
+            self.network.eval()
+        output = self.network([cloud])
+        starts = output.selection.points[0, output.selection.index[0]]
+        return [*joined(self.network.proposals(output)), starts]
 
     @property
     def _device(self) -> torch.device:

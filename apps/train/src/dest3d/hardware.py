@@ -1,8 +1,12 @@
 """Where a command runs. None of this is saved with a model."""
 
+import ctypes
 import logging
+import os
+import platform
 import warnings
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 from dest3d.errors import UsageError
@@ -44,6 +48,21 @@ class Hardware(Device):
     def __post_init__(self) -> None:
         if min(self.devices, self.nodes) < 1 or (self.workers or 0) < 0:
             raise ValueError("devices and nodes must be at least 1, and workers at least 0")
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks, where it would hand them back to the system at once.
+
+    Faulting the same tensors in again takes up to a third of a step on a CPU. The user's own
+    MALLOC_ variables come first.
+    """
+    if platform.libc_ver()[0] == "glibc" and not any(
+        name.startswith("MALLOC_") for name in os.environ
+    ):
+        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(mmap_threshold, 1 << 28)
 
 
 def quiet_lightning() -> None:

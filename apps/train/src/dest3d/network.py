@@ -38,10 +38,17 @@ class Network(nn.Module):
         self.scene_objectness = None
         if self.decoder.scene_updates and settings.scene_weight:
             self.scene_objectness = detheads.SceneObjectness(settings.head.width)
+        pcbackbones.speed_up_linears(self)
 
-    def forward(self, clouds: Sequence[Tensor]) -> Output:
-        """Each cloud is (N, 3 + features): metres in the model's frame, then the features."""
-        points, features, indices = self.backbone(clouds)
+    def forward(
+        self, clouds: Sequence[Tensor], voxel_counts: Sequence[tuple[int, ...]] = ()
+    ) -> Output:
+        """Each cloud is (N, 3 + features): metres in the model's frame, then the features.
+
+        A sparse backbone that is given each cloud's `count_voxels` never waits for its device.
+        """
+        given = (clouds, voxel_counts) if voxel_counts else (clouds,)
+        points, features, indices = self.backbone(*given)
         bounds = torch.stack([torch.stack(cloud[:, :3].aminmax(dim=0)) for cloud in clouds])
         selection = self.head.select(points, features, bounds)
         start = selection.scene, selection.states, points, selection.boxes

@@ -10,9 +10,10 @@ from .heads.groupfree import GroupFreeHead as GroupFreeHead
 from .heads.vdetr import VDETRHead as VDETRHead
 from .matching import hungarian_match as hungarian_match
 from .objectness import SceneObjectness as SceneObjectness
+from .ops.dispatch import use_kernel as use_kernel
+from .ops.occupancy import holds_points as holds_points
 from .postprocess import for_best_class as for_best_class
 from .postprocess import for_every_class as for_every_class
-from .postprocess import holds_points as holds_points
 from .postprocess import nms as nms
 from .postprocess import survivors as survivors
 from .records import Detections as Detections

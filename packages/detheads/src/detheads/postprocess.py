@@ -5,7 +5,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from detheads.boxes import extents, points_in_boxes, shared_length
+from detheads.boxes import extents
+from detheads.ops.occupancy import holds_points
+from detheads.ops.suppression import suppress
 from detheads.records import Detections, Proposals
 from detheads.settings import PostprocessSettings
 
@@ -35,38 +37,13 @@ def nms(
     """
     order = scores.argsort(dim=-1, descending=True, stable=True)
     hulls = torch.cat([boxes[..., :3], extents(boxes)], -1).take_along_dim(order[..., None], -2)
-    axes = 2 if measure == "footprint_iou" else 3
-    shared = shared_length(hulls[..., :, None, :], hulls[..., None, :, :], 0)
-    for axis in range(1, axes):
-        shared *= shared_length(hulls[..., :, None, :], hulls[..., None, :, :], axis)
-    size = hulls[..., 3 : 3 + axes].prod(-1)
-    whole = size[..., None, :]
-    if measure != "covered":
-        whole = whole + size[..., :, None] - shared
-    suppresses = (shared > threshold * whole).triu(1)
-    if labels is not None:
-        labels = labels.gather(-1, order)
-        suppresses &= labels[..., :, None] == labels[..., None, :]
-
-    # Each round settles one more link of every chain of overlaps. The fixed point is greedy NMS.
-    keep = allowed = (
-        torch.ones_like(order, dtype=torch.bool) if valid is None else valid.gather(-1, order)
-    )
-    while not torch.equal(keep, after := allowed & ~(suppresses & keep[..., None]).any(-2)):
-        keep = after
+    if measure == "footprint_iou":
+        hulls[..., 2], hulls[..., 5] = 0, 1
+    labels = torch.zeros_like(order) if labels is None else labels.gather(-1, order)
+    valid = torch.ones_like(order, dtype=torch.bool) if valid is None else valid.gather(-1, order)
+    hulls, labels, valid = (t[None].flatten(0, order.ndim - 1) for t in (hulls, labels, valid))
+    keep = suppress(hulls, labels, valid, threshold, measure != "covered").view(order.shape)
     return torch.empty_like(keep).scatter_(-1, order, keep)
-
-
-def holds_points(boxes: Tensor, points: Tensor, count: int) -> Tensor:
-    """(K, 7) and (N, 3) -> (K,): whether each box holds at least `count` points."""
-    found = torch.zeros_like(boxes[:, 0], dtype=torch.int64)
-    parts = max(1, len(points) // 2048)
-    for part in range(parts):  # a thin sample settles most boxes
-        unsure = (found < count).nonzero()[:, 0]
-        if len(unsure) == 0:
-            break
-        found[unsure] += points_in_boxes(points[part::parts], boxes[unsure]).sum(1)
-    return found >= count
 
 
 def survivors(proposals: Proposals, points: Tensor, settings: PostprocessSettings) -> Tensor:

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from issm.blocks import BatchNorm, DepthwiseConv, DropPath
+from issm.blocks import BatchNorm, DepthwiseConv, DropPath, Linear
 
 
 class GFFN(nn.Module):
@@ -26,10 +26,10 @@ class GFFN(nn.Module):
     ) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
-        self.expand = nn.Linear(width, hidden)
-        self.gate = nn.Linear(width, hidden) if gated else None
+        self.expand = Linear(width, hidden)
+        self.gate = Linear(width, hidden) if gated else None
         self.conv = DepthwiseConv(hidden, conv) if conv else None
-        self.project = nn.Linear(hidden, width)
+        self.project = Linear(hidden, width)
         self.dropout = nn.Dropout(dropout)
         self.drop_path = DropPath(drop_path)
         self.out_norm = BatchNorm(width)

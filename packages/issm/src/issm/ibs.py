@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from issm.blocks import DepthwiseConv
+from issm.blocks import DepthwiseConv, Linear
 from issm.scanners import CORRELATION_CHANNELS, Geometry, Mamba2Scanner, Scanner, SpatialScanner
 from issm.settings import LayerSettings
 from issm.tables import VertexTable
@@ -32,7 +32,7 @@ class _Directions(nn.Module):
 
     def forward(
         self, u: Tensor, tau: Tensor, h0: Tensor, geometry: Geometry
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor | None, Tensor]:
         return self.scanners[0](self.inputs(u), tau, h0, geometry)
 
 
@@ -60,12 +60,12 @@ class _Independent(_Directions):
 
     def forward(
         self, u: Tensor, tau: Tensor, h0: Tensor, geometry: Geometry
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor | None, Tensor]:
         (first, second), taus = self.inputs(u), tau.chunk(2, -1)
         y, h = self.scanners[0]([first], taus[0], h0, geometry)
         flipped = geometry._replace(points=geometry.points.flip(1))
         y_back, h_back = self.scanners[1]([second.flip(1)], taus[1].flip(1), h0, flipped)
-        return y + y_back.flip(1), h + h_back
+        return None if y is None else y + y_back.flip(1), h + h_back
 
 
 _DIRECTIONS = {
@@ -107,13 +107,13 @@ class IBS(nn.Module):
         correlated = settings.scan == "issm" and "correlation" in settings.gates
         self.table = VertexTable(CORRELATION_CHANNELS) if correlated else None
         self.widths = [width, self.directions.input_width, heads * self.directions.scanner_count]
-        self.scene_in = nn.Linear(width, sum(self.widths), bias=False)
-        self.state_in = nn.Linear(width, width, bias=False)
-        self.state_out = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
+        self.scene_in = Linear(width, sum(self.widths), bias=False)
+        self.state_in = Linear(width, width, bias=False)
+        self.state_out = nn.Sequential(nn.LayerNorm(width), Linear(width, width, bias=False))
         self.scene_out = None
         if updates_scene:
             norm = nn.RMSNorm(width, eps=1e-5)
-            self.scene_out = nn.Sequential(norm, nn.Linear(width, width, bias=False))
+            self.scene_out = nn.Sequential(norm, Linear(width, width, bias=False))
 
     def forward(
         self, scene: Tensor, states: Tensor, points: Tensor, boxes: Tensor

@@ -4,7 +4,7 @@ from functools import partial
 
 from torch import Tensor, nn
 
-from issm.blocks import BatchNorm, DropPath, PositionEmbedding
+from issm.blocks import BatchNorm, DropPath, Linear, PositionEmbedding
 from issm.gffn import GFFN
 from issm.ibs import IBS
 from issm.settings import LayerSettings
@@ -48,9 +48,7 @@ class ISSMDecoderLayer(nn.Module):
         gffn = partial(GFFN, width, dropout=dropout, drop_path=drop_path)
         self.point_embedding = PositionEmbedding(3, width)
         self.box_embedding = PositionEmbedding(6, width)
-        self.scene_in = nn.Sequential(
-            nn.Linear(width, width, bias=False), BatchNorm(width), nn.SiLU()
-        )
+        self.scene_in = nn.Sequential(Linear(width, width, bias=False), BatchNorm(width), nn.SiLU())
         self.scene_norm = nn.LayerNorm(width)
         self.ibs = IBS(width, heads, settings, updates_scene=updates_scene, states=states)
         self.drop_path = DropPath(drop_path)

@@ -45,7 +45,7 @@ class Scanner(nn.Module):
 
     def forward(
         self, inputs: list[Tensor], tau: Tensor, h0: Tensor, geometry: Geometry
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor | None, Tensor]:
         """Scan the first input forwards and any second one backwards, and average the results.
 
         Args:
@@ -54,18 +54,18 @@ class Scanner(nn.Module):
             h0: (batch, H, P, K).
 
         Returns:
-            y (batch, M, width) and the final state.
+            y (batch, M, width) if the scene is updated, and the final state.
         """
         x = torch.stack([u[..., : -self.bc_width] for u in inputs]).unflatten(-1, (self.heads, -1))
         bc = torch.stack([u[..., -self.bc_width :] for u in inputs])
         y, h = self.run(x, bc, tau, h0, geometry)
-        if self.skip is not None:
-            y = torch.addcmul(y, x.sum(0), self.skip[:, None] / len(x))
-        return y.flatten(-2), h
+        if y is None or self.skip is None:
+            return None, h
+        return torch.addcmul(y, x.sum(0), self.skip[:, None] / len(x)).flatten(-2), h
 
     def run(
         self, x: Tensor, bc: Tensor, tau: Tensor, h0: Tensor, geometry: Geometry
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor | None, Tensor]:
         raise NotImplementedError
 
 
@@ -85,7 +85,7 @@ class SpatialScanner(Scanner):
 
     def run(
         self, x: Tensor, bc: Tensor, tau: Tensor, h0: Tensor, geometry: Geometry
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor | None, Tensor]:
         points, boxes, table = geometry
         if table is None:
             table = points.new_zeros(CELLS, CELLS, CELLS, 2 + self.heads)
@@ -96,8 +96,8 @@ class SpatialScanner(Scanner):
         if not self.uses_features:
             bc, tau = torch.zeros_like(bc), torch.zeros_like(tau)
         alpha = points.new_zeros(()) if self.log_alpha is None else self.log_alpha.exp()
-        A = -self.A_log.exp()
-        return spatial_scan(x, bc, tau + self.dt_bias, A, h0, table, alpha, points, boxes)
+        given = x, bc, tau + self.dt_bias, -self.A_log.exp(), h0, table, alpha, points, boxes
+        return spatial_scan(*given, states_only=self.skip is None)
 
 
 class Mamba2Scanner(Scanner):
@@ -109,7 +109,7 @@ class Mamba2Scanner(Scanner):
 
     def run(
         self, x: Tensor, bc: Tensor, tau: Tensor, h0: Tensor, geometry: Geometry
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor | None, Tensor]:
         dt, A = F.softplus(tau + self.dt_bias), -self.A_log.exp()
         B, C = bc.chunk(2, -1)
         y, h = mamba2_scan(x[0], dt, A, B[0], C[0], h0)

@@ -1,5 +1,6 @@
 from .backends import use_backend as use_backend
 from .detr import DETREncoder as DETREncoder
+from .linear import speed_up_linears as speed_up_linears
 from .ops.ball_query import ball_query as ball_query
 from .ops.convolution import KernelMap as KernelMap
 from .ops.convolution import sparse_conv as sparse_conv
@@ -14,5 +15,6 @@ from .settings import PointNetSettings as PointNetSettings
 from .settings import SparseResNetSettings as SparseResNetSettings
 from .sparse.layers import SparseConv as SparseConv
 from .sparse.resnet import SparseResNet as SparseResNet
+from .sparse.resnet import count_voxels as count_voxels
 from .sparse.voxels import Voxels as Voxels
 from .sparse.voxels import voxelize as voxelize

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from pcbackbones.attention import attend_nearby
 from pcbackbones.pointnet import (
     Level,
     PointNet,
@@ -34,17 +34,9 @@ class EncoderLayer(nn.Module):
         nn.init.zeros_(self.out.bias)
 
     def forward(self, features: Tensor, points: Tensor) -> Tensor:
-        mask = None
-        if self.reach is not None:
-            squared = sum(
-                (axis[:, :, None] - axis[:, None]).square_() for axis in points.unbind(-1)
-            )
-            mask = torch.lt(squared, self.reach**2)[:, None]  # type: ignore[arg-type]
         qkv = self.qkv(self.attention_norm(features)).unflatten(-1, (3, self.heads, -1))
-        query, key, value = qkv.permute(2, 0, 3, 1, 4)
-        chance = self.dropout.p if self.training else 0.0
-        attended = F.scaled_dot_product_attention(query, key, value, mask, chance)
-        features = features + self.dropout(self.out(attended.transpose(1, 2).flatten(2)))
+        attended = attend_nearby(qkv, points, self.reach, self.dropout.p if self.training else 0.0)
+        features = features + self.dropout(self.out(attended.flatten(2)))
         hidden = self.dropout(self.expand(self.ffn_norm(features)).relu())
         return features + self.dropout(self.project(hidden))
 

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from pcbackbones.linear import linear
 from pcbackbones.ops.ball_query import ball_query
 from pcbackbones.ops.sampling import farthest_point_sample
 from pcbackbones.ops.three_nearest import group, three_interpolate
 from pcbackbones.records import ScenePoints
 from pcbackbones.settings import LevelSettings, PointNetSettings
+
+_ROWS_AT_ONCE = 8192
+"""Neighbours whose hidden features fit in a CPU's cache together."""
 
 
 class Level(NamedTuple):
@@ -40,7 +43,11 @@ def build_levels(points: Tensor, settings: LevelSettings, count: int = 4) -> lis
     """All the geometry, which has no parameters. Networks on one cloud can share it."""
     levels: list[Level] = []
     for level in range(count):
-        picks = farthest_point_sample(points, settings.points[level])
+        size = settings.points[level]
+        if levels and size <= points.shape[1]:  # sampling picks again gives the first of them
+            picks = torch.arange(size, device=points.device).expand(len(points), -1)
+        else:
+            picks = farthest_point_sample(points, size)
         centers, radius = group(points, picks), settings.radii[level]
         neighbors = ball_query(centers, points, radius, settings.neighbors[level])
         offsets = (group(points, neighbors) - centers[:, :, None]) / radius
@@ -62,13 +69,13 @@ class SharedMLP(nn.Module):
         self.norms = nn.ModuleList(nn.BatchNorm1d(width) for width in widths[1:])
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.finish(F.linear(features, self.weights[0])).relu()
+        return self.finish(linear(features, self.weights[0])).relu()
 
     def finish(self, hidden: Tensor) -> Tensor:
         """All between the first Linear and the last ReLU."""
         rows = self.norms[0](hidden.flatten(0, -2))
         for step in range(1, len(self.norms)):
-            rows = self.norms[step](F.linear(rows.relu_(), self.weights[step]))
+            rows = self.norms[step](linear(rows.relu_(), self.weights[step]))
         return rows.unflatten(0, hidden.shape[:-1])
 
 
@@ -80,10 +87,22 @@ class SetAbstraction(SharedMLP):
 
     def forward(self, features: Tensor, level: Level) -> Tensor:  # type: ignore[override]
         of_offsets, of_features = self.weights[0].split([3, features.shape[-1]], 1)
-        hidden = F.linear(level.offsets, of_offsets)
-        if features.shape[-1]:  # projected before it is copied to every ball that holds it
-            hidden = hidden + group(F.linear(features, of_features), level.neighbors)
-        return self.finish(hidden).max(2).values.relu()
+        # Features are projected before they are copied to every ball that holds them.
+        projected = linear(features, of_features.contiguous()) if features.shape[-1] else None
+
+        def pooled(offsets: Tensor, neighbors: Tensor) -> Tensor:
+            hidden = linear(offsets, of_offsets)
+            if projected is not None:
+                hidden = group(projected, neighbors).add_(hidden)
+            hidden = self.finish(hidden)
+            # max has the quicker backward pass, and amax the quicker forward one.
+            return (hidden.max(2).values if hidden.requires_grad else hidden.amax(2)).relu()
+
+        if self.training or not features.is_cpu:  # in training, BatchNorm must see all rows
+            return pooled(level.offsets, level.neighbors)
+        balls = max(1, _ROWS_AT_ONCE // level.neighbors[:, 0].numel())
+        parts = map(pooled, level.offsets.split(balls, 1), level.neighbors.split(balls, 1))
+        return torch.cat(list(parts), 1)
 
 
 class PointNet(nn.Module):

@@ -1,23 +1,42 @@
 """What differs between NumPy arrays and tensors. torch is never imported unless one is given."""
 
+import sys
 from typing import Any, TypeVar
 
-from array_api_compat import is_numpy_array
+import numpy as np
 
 Array = TypeVar("Array", bound=Any)
 """A NumPy array, or a tensor on any device. Results are of the same kind, on the same device."""
 
 
-def on_host(array: Any) -> bool:
-    return is_numpy_array(array) or array.device.type == "cpu"
+def is_tensor(array: Any) -> bool:
+    return not isinstance(array, np.ndarray | np.generic)
+
+
+def namespace(array: Any) -> Any:
+    """numpy or torch, for the functions that they share."""
+    return sys.modules["torch"] if is_tensor(array) else np
+
+
+def device_type(array: Any) -> str:
+    return array.device.type if is_tensor(array) else "cpu"
+
+
+def is_integral(array: Any) -> bool:
+    return "int" in str(array.dtype)
+
+
+def cast(array: Array, dtype: Any) -> Array:
+    return array.to(dtype) if is_tensor(array) else array.astype(dtype, copy=False)
+
+
+def take_rows(array: Array, rows: Array) -> Array:
+    return array.index_select(0, rows) if is_tensor(array) else array.take(rows, 0)
 
 
 def require(condition: Any, message: str) -> None:
     """Raise unless the one-element `condition` holds, without waiting for an accelerator."""
-    if not hasattr(condition, "is_cpu") or condition.is_cpu:
-        if not condition:
-            raise ValueError(message)
-    else:
-        import torch
-
-        torch._assert_async(condition, message)
+    if device_type(condition) != "cpu":
+        namespace(condition)._assert_async(condition, message)
+    elif not condition:
+        raise ValueError(message)

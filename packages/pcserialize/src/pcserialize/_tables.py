@@ -1,11 +1,12 @@
-"""Skilling's Hilbert curve as a state machine that rewrites a Z-order code, nine bits a step.
+"""The curves as state machines, which turn three bits of each axis into nine of the code.
 
-Going down an octree, the curve visits a cell's eight children in an order that depends only on
-how the cell is turned and mirrored. That pose is the machine's state.
+Going down an octree, Skilling's Hilbert curve visits a cell's eight children in an order that
+depends only on how the cell is turned and mirrored. That pose is the machine's state. Z-order has
+only one.
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,9 @@ from numpy.typing import NDArray
 LEVELS = 3
 """Octree levels a step. At three, a table is as small as a CPU's first cache."""
 STEP_BITS = 3 * LEVELS
+AXIS_DIGITS, DIGITS = (1 << LEVELS) - 1, (1 << STEP_BITS) - 1
+
+Curve = Literal["hilbert", "zorder"]
 
 
 class _Pose(NamedTuple):
@@ -47,13 +51,13 @@ def _descend(pose: _Pose, octant: int) -> tuple[_Pose, int]:
 
 
 @cache
-def machine() -> Machine:
+def machine(curve: Curve) -> Machine:
     """Build the tables by exploring every pose that the curve reaches."""
     poses = [_Pose((0, 1, 2), (0, 0, 0), 0)]
     moves = []
     for pose in poses:  # grows as it goes
         for octant in range(8):
-            child, rank = _descend(pose, octant)
+            child, rank = _descend(pose, octant) if curve == "hilbert" else (pose, octant)
             if child not in poses:
                 poses.append(child)
             moves.append((poses.index(child), rank))
@@ -62,7 +66,8 @@ def machine() -> Machine:
     first, digits = np.indices((len(poses), 1 << STEP_BITS), np.int32)
     state, code = first, np.zeros_like(digits)
     for level in reversed(range(LEVELS)):
-        octants = digits >> 3 * level & 7
+        x, y, z = (digits >> LEVELS * axis + level & 1 for axis in (2, 1, 0))
+        octants = x << 2 | y << 1 | z
         state, code = children[state, octants], code << 3 | ranks[state, octants]
     encode = state << STEP_BITS | code
     decode = np.empty_like(encode)

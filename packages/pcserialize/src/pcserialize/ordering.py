@@ -2,17 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Generic, Literal
+from typing import Generic, get_args
 
-from array_api_compat import array_namespace
-
-from pcserialize._arrays import Array, require
-from pcserialize.codes import MAX_BITS, hilbert_encode, zorder_encode
+from pcserialize._arrays import Array, cast, namespace, require, take_rows
+from pcserialize._tables import Curve
+from pcserialize.codes import MAX_BITS, encode
 
 AXIS_ORDERS = ("zyx", "zxy", "xzy", "xyz", "yxz", "yzx")
 """The six ways to hand the axes to a curve. Each gives a point other neighbours."""
-
-_CURVES = {"hilbert": hilbert_encode, "zorder": zorder_encode}
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ def serialize(
     cell: float,
     axes: str = "xyz",
     *,
-    curve: Literal["hilbert", "zorder"] = "hilbert",
+    curve: Curve = "hilbert",
     mask: Array | None = None,
 ) -> Ordering[Array]:
     """Order each cloud along a curve through a grid that starts at the cloud's lowest corner.
@@ -58,15 +55,15 @@ def serialize(
         raise ValueError(f"mask must have shape {tuple(points.shape[:-1])}")
     if axes not in AXIS_ORDERS:
         raise ValueError(f"axes must be one of {', '.join(AXIS_ORDERS)}, not {axes!r}")
-    if curve not in _CURVES:
-        raise ValueError(f"curve must be one of {', '.join(_CURVES)}, not {curve!r}")
+    if curve not in get_args(Curve):
+        raise ValueError(f"curve must be one of {', '.join(get_args(Curve))}, not {curve!r}")
     if not cell > 0:
         raise ValueError(f"cell must be positive, not {cell}")
 
-    xp = array_namespace(points)
+    xp = namespace(points)
     cells = _grid_cells(points, cell, mask)
     cells = xp.stack([cells[..., "xyz".index(axis)] for axis in axes], axis=-1)
-    codes = _CURVES[curve](cells, MAX_BITS)
+    codes = encode(cells, MAX_BITS, curve)
     if mask is not None:
         codes = xp.where(mask, codes - 1, xp.iinfo(xp.int64).max)  # the last code is that maximum
     order = xp.argsort(codes, axis=-1, stable=True)
@@ -74,19 +71,19 @@ def serialize(
 
 
 def _grid_cells(points: Array, cell: float, mask: Array | None) -> Array:
-    xp = array_namespace(points)
+    xp = namespace(points)
     if points.shape[-2] == 0:
-        return xp.astype(points, xp.int64)
-    points = xp.astype(points, xp.result_type(points.dtype, xp.float32), copy=False)
+        return cast(points, xp.int64)
+    points = cast(points, xp.promote_types(points.dtype, xp.float32))
     real = points if mask is None else xp.where(mask[..., None], points, math.inf)
-    cells = (points - xp.min(real, axis=-2, keepdims=True)) / cell
+    cells = (points - xp.amin(real, axis=-2, keepdims=True)) / cell
     if mask is not None:
         cells = xp.where(mask[..., None], cells, 0.0)
     require(
         xp.all(cells < 1 << MAX_BITS),
         f"points must be finite and span fewer than 2**{MAX_BITS} cells of {cell}",
     )
-    return xp.astype(cells, xp.int64)
+    return cast(cells, xp.int64)
 
 
 def _permute(values: Array, index: Array) -> Array:
@@ -94,9 +91,9 @@ def _permute(values: Array, index: Array) -> Array:
         raise ValueError(
             f"values of shape {tuple(values.shape)} do not belong to {tuple(index.shape)} points"
         )
-    xp = array_namespace(values)
+    xp = namespace(index)
     clouds, count = math.prod(index.shape[:-1]), index.shape[-1]
     # Taking whole rows of one long list is several times faster than gathering along an axis.
     rows = index.reshape(clouds, count) + count * xp.arange(clouds, device=index.device)[:, None]
     flat = values.reshape(clouds * count, *values.shape[index.ndim :])
-    return xp.take(flat, rows.reshape(-1), axis=0).reshape(values.shape)
+    return take_rows(flat, rows.reshape(-1)).reshape(values.shape)

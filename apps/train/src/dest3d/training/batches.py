@@ -15,6 +15,7 @@ from dest3d.settings import Settings
 from detdata import DataError, Entry, Scene, augment, class_indices
 from detdata.geometry import lengthwise
 from detdata.tiling import is_floor, random_window
+from pcbackbones import count_voxels
 
 _CACHE_POINTS = 30_000_000
 
@@ -26,6 +27,8 @@ class Batch(NamedTuple):
     labels: list[Tensor]
     owners: list[Tensor]
     """Empty unless every scene has an instance mask."""
+    voxel_counts: list[tuple[int, ...]]
+    """Empty unless the loader has counted them, to spare a GPU the wait."""
 
     def parts(self, count: int) -> list["Batch"]:
         count = min(count, len(self.names))
@@ -42,6 +45,7 @@ class Batches(Dataset[Batch | DataError]):
     batch_size: int
     rank: int = 0
     processes: int = 1
+    for_gpu: bool = False
     _cache: dict[str, Scene] = field(default_factory=dict)
     _cached_points: int = 0
 
@@ -66,12 +70,17 @@ class Batches(Dataset[Batch | DataError]):
             self._scene(self.entries[order[slot % len(order)]], epoch, slot) for slot in slots
         ]
         owners = [torch.from_numpy(scene.owners) for scene in scenes if scene.owners is not None]
+        clouds = [to_cloud(scene, self.card.settings.inputs) for scene in scenes]
+        backbone, counts = self.settings.backbone, []
+        if self.for_gpu and backbone.kind == "sparse_resnet":
+            counts = [count_voxels(cloud, backbone) for cloud in clouds]
         return Batch(
             [scene.name for scene in scenes],
-            [to_cloud(scene, self.card.settings.inputs) for scene in scenes],
+            clouds,
             [torch.tensor(scene.boxes) for scene in scenes],
             [torch.from_numpy(class_indices(scene.names, self.card.classes)) for scene in scenes],
             owners if len(owners) == len(scenes) else [],
+            counts,
         )
 
     def _load(self, entry: Entry) -> Scene:

@@ -25,15 +25,15 @@ class History:
         """By mAP@0.25, then mAP@0.5. Of equals, the latest."""
         return max(reversed(self.validations), key=lambda v: (v.mAP25, v.mAP50))
 
-    def add_losses(self, terms: dict[str, float]) -> None:
-        """Record the current step. The stride grows with the run, so the lists stay short."""
+    def add_losses(self, step: int, terms: dict[str, float]) -> None:
+        """Record the next step. The stride grows with the run, so the lists stay short."""
         before = self.loss_steps[-2] if len(self.loss_steps) > 1 else 0
-        count = self.step - before
-        if not self.loss_steps or count > 1 + self.step // 200:
-            self.loss_steps.append(self.step)
+        count = step - before
+        if not self.loss_steps or count > 1 + step // 200:
+            self.loss_steps.append(step)
             for name, value in terms.items():
                 self.losses.setdefault(name, []).append(value)
         else:
-            self.loss_steps[-1] = self.step
+            self.loss_steps[-1] = step
             for name, value in terms.items():
                 self.losses[name][-1] += (value - self.losses[name][-1]) / count

@@ -20,7 +20,7 @@ from dest3d.errors import UsageError
 from dest3d.network import Network
 from dest3d.training.batches import Batches
 from dest3d.training.job import Job
-from dest3d.training.module import batch_loss
+from dest3d.training.step import batch_loss
 from detdata import DataError
 from detheads.heads.base import BoxMLPs
 from detheads.transformer import TransformerLayer

@@ -27,10 +27,10 @@ class Monitor:
         self.bar.start()
         self._line_at = -float("inf")
 
-    def step(self, losses: dict[str, float]) -> None:
+    def step(self, step: int, losses: dict[str, float]) -> None:
         if self.board is None:
             return
-        step, progress = self.history.step, self.schedule.progress(self.history)
+        progress = self.schedule.progress(self.history)
         epoch = 1 + (step - 1) // self.schedule.steps_per_epoch
         status = f"epoch {epoch}, step {step}, loss {losses['total']:.2f}"
         self.bar.update(self.task, completed=progress, description=status)

@@ -55,7 +55,7 @@ def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False)
         trainer.is_global_zero,
     )
     on_gpu, size = device.type == "cuda", _batch_size(job, data, processes)
-    batches = Batches(data.train, job, detector.card, size, trainer.global_rank, processes)
+    batches = Batches(data.train, job, detector.card, size, trainer.global_rank, processes, on_gpu)
     with explaining_memory():
         batches.settings = job = fit_into_memory(
             job, detector.network, batches, device, hardware.devices

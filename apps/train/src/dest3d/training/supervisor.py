@@ -21,6 +21,8 @@ from detdata import Entry
 
 _SAVE_EVERY = 600
 """Seconds, besides the save at each validation."""
+_STEPS_BEHIND = {"cpu": 0, "cuda": 1}
+"""Losses are read this late, so that a GPU always has the next step to work on."""
 
 
 class Supervisor(Callback):
@@ -41,15 +43,19 @@ class Supervisor(Callback):
         self._saved_at = module.history.seconds
         self.monitor = Monitor(module, self.folder.logs if trainer.is_global_zero else None)
 
-    def on_train_batch_end(self, trainer: Trainer, module: Any, losses: Any, *_: Any) -> None:
+    def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
         history = module.history
         self._tick(module)
-        history.add_losses(losses)
-        self.monitor.step(losses)
         validate = not self.signal and module.schedule.validation_is_due(history)
+        save = validate or self.signal or history.seconds > self._saved_at + _SAVE_EVERY
+        while len(module.unread) > (0 if save else _STEPS_BEHIND[module.device.type]):
+            readout = module.unread.pop(0)
+            losses = readout.losses()
+            history.add_losses(readout.step, losses)
+            self.monitor.step(readout.step, losses)
         if validate:
             self._validate(module)
-        if validate or self.signal or history.seconds > self._saved_at + _SAVE_EVERY:
+        if save:
             trainer.save_checkpoint(self.folder.checkpoint, weights_only=False)
             self._saved_at = history.seconds
         trainer.should_stop = bool(self.signal) or module.schedule.progress(history) == 1

@@ -5,15 +5,10 @@ import os
 from functools import lru_cache
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from detdata.files import DataError, reading
+from detdata.files import reading
 from detdata.labels import tools
 from detdata.labels.lines import read_lines
-from detdata.labels.own import parse_own
 from detdata.records import Labels
-
-_EXAMPLE = '{"boxes": [{"label": "chair", "center": [1, 2, 0.4], "size": [0.5, 0.5, 0.8]}]}'
 
 
 def read_labels(path: str | Path) -> Labels:
@@ -34,15 +29,9 @@ def read_labels(path: str | Path) -> Labels:
                 return tools.parse_labelcloud(document, path)
             if "data" in document:
                 return tools.parse_arkit(document, path)
-    try:
-        return parse_own(document)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
-        raise DataError(
-            f"{path}, at {place.lstrip('.') or 'the top'}: "
-            f"{fault['msg']}. Labels look like {_EXAMPLE}"
-        ) from error
+    from detdata.labels.own import parse_own  # pydantic takes a while to import
+
+    return parse_own(document, path)
 
 
 def label_file_for(scan: Path) -> Path | None:

@@ -7,11 +7,21 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
-from detdata.files import write_text
+from detdata.files import DataError, write_text
 from detdata.records import Labels
 from detdata.settings import Units, Up
+
+_EXAMPLE = '{"boxes": [{"label": "chair", "center": [1, 2, 0.4], "size": [0.5, 0.5, 0.8]}]}'
 
 _Length = Annotated[float, Field(gt=0)]
 _lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
@@ -53,8 +63,16 @@ class _File(_Record):
     up: Annotated[Up | None, _lower] = None
 
 
-def parse_own(document: Any) -> Labels:
-    file = _File.model_validate(document)
+def parse_own(document: Any, path: Path) -> Labels:
+    try:
+        file = _File.model_validate(document)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
+        raise DataError(
+            f"{path}, at {place.lstrip('.') or 'the top'}: "
+            f"{fault['msg']}. Labels look like {_EXAMPLE}"
+        ) from error
     boxes = np.array([[*box.center, *box.size, box.yaw or 0] for box in file.boxes]).reshape(-1, 7)
     scores = None
     if any(box.score is not None for box in file.boxes):  # a box added by hand is a sure one

@@ -6,6 +6,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Literal, get_args
 
+import torch
 from torch import Tensor
 
 Kernel = Literal["reference", "numba", "triton"]
@@ -45,6 +46,11 @@ def kernel_for(tensor: Tensor) -> Kernel:
 def load(operator: str, kernel: str) -> ModuleType:
     """Import a kernel when it is first needed: macOS and Windows have no Triton."""
     return import_module(f"issm.ops.{operator}.{'cpu' if kernel == 'numba' else 'gpu'}")
+
+
+def float_like(tensor: Tensor) -> Tensor:
+    """What a kernel gives in a tensor's place: its shape, contiguous and in float32."""
+    return tensor.new_empty(tensor.shape, dtype=torch.float32)
 
 
 def check_shapes(**arguments: tuple[Tensor, tuple[int, ...]]) -> None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,24 +18,29 @@ def whole_rows(size: int) -> int:
 
 
 def padded(tensor: Tensor, *axes: int) -> Floats:
-    """A contiguous array, with zeros that fill `axes` up to whole vectors. It may be a view."""
+    """Contiguous float32, with zeros that fill `axes` up to whole vectors. It may be a view."""
     shape = list(tensor.shape)
     for axis in axes:
         shape[axis] = whole_rows(shape[axis])
     if shape == list(tensor.shape):
-        return tensor.detach().contiguous().numpy()
-    larger = tensor.new_zeros(shape)
+        return tensor.detach().contiguous().float().numpy()
+    larger = tensor.new_zeros(shape, dtype=torch.float32)
     larger[tuple(map(slice, tensor.shape))] = tensor.detach()
     return larger.numpy()
 
 
 def empty(*shape: int) -> Floats:
-    """torch aligns its memory to whole vectors, which NumPy does not."""
-    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()
+    """Aligned to whole vectors. NumPy asks for huge pages, which fault in faster than torch's."""
+    size = math.prod(shape)
+    memory = np.empty(size + LANES, np.float32)
+    skip = -memory.__array_interface__["data"][0] // memory.itemsize % LANES
+    return memory[skip : skip + size].reshape(shape)
 
 
 def zeros(*shape: int) -> Floats:
-    return torch.zeros(shape, dtype=torch.float32, device="cpu").numpy()
+    array = empty(*shape)
+    array.fill(0)
+    return array
 
 
 def trimmed(array: Floats, like: Tensor) -> Tensor:
@@ -53,8 +59,9 @@ def parts_per_scene(scenes: int, units: int) -> int:
     return max(1, min(units, threads // math.gcd(threads, scenes)))
 
 
-def run(work: Callable[[int, int, int, int], None], scenes: int, parts: int, units: int) -> None:
+def run(work: Callable[..., None], scenes: int, units: int) -> None:
     """Call `work(part, scene, first unit, end unit)` for every part of every scene, in threads."""
+    parts = parts_per_scene(scenes, units)
     spans = list(pairwise(units * part // parts for part in range(parts + 1)))
     jobs = [(part, scene, *span) for scene in range(scenes) for part, span in enumerate(spans)]
     for_each(lambda job: work(*job), jobs)

@@ -14,13 +14,15 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
 LANES = 16
+REGISTER_ROWS = 16 if binding.get_host_cpu_features().get("avx512f") else 4
+"""This many rows fill half of the CPU's registers."""
 
 Floats = NDArray[np.float32]
 Tile = Any
@@ -167,6 +169,23 @@ def total(_: Any, row: Any) -> Any:
         return builder.extract_element(reduce(fold, (8, 4, 2, 1), rows[0]), _INT(0))
 
     return _instruction(types.float32, (row,), emit)
+
+
+@intrinsic
+def totals(_: Any, tile: Any) -> Any:
+    """One row, whose first lanes are the totals of a tile's rows. Those number a power of two."""
+
+    def emit(builder: Any, rows: Any) -> Any:
+        for _ in range(int(math.log2(LANES))):
+            pairs = zip(rows[::2], rows[1::2] or rows, strict=True)
+            evens, odds = (list(range(first, 2 * LANES, 2)) for first in (0, 1))
+            rows = [
+                builder.fadd(_shuffle(builder, *pair, evens), _shuffle(builder, *pair, odds))
+                for pair in pairs
+            ]
+        return rows
+
+    return _instruction(_TileType(1), (tile,), emit)
 
 
 @intrinsic

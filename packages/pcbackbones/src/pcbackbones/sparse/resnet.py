@@ -45,19 +45,29 @@ class SparseResNet(nn.Module):
                 nn.BatchNorm1d(features), nn.Linear(features, settings.width)
             )
 
-    def forward(self, clouds: Sequence[Tensor]) -> ScenePoints:
-        """Each cloud is (N, 3 + features), and N may differ. A voxel sits at its lowest corner."""
-        features, voxels = self.voxel_features(clouds)
-        corners = voxels.cells * (4 * self.settings.voxel)
-        counts = torch.bincount(voxels.scenes, minlength=len(clouds))
-        padded = pad_sequence(list(corners.split(counts.tolist())), batch_first=True)
+    def forward(
+        self, clouds: Sequence[Tensor], counts: Sequence[tuple[int, ...]] = ()
+    ) -> ScenePoints:
+        """Each cloud is (N, 3 + features), and N may differ. A voxel sits at its lowest corner.
+
+        Given each cloud's `count_voxels`, it never waits for the device.
+        """
+        features, voxels = self.voxel_features(clouds, tuple(map(sum, zip(*counts, strict=True))))
+        corners, scenes = voxels.cells * (4 * self.settings.voxel), voxels.scenes
+        sizes = [levels[2] for levels in counts] or torch.bincount(scenes).tolist()
+        padded = pad_sequence(list(corners.split(sizes)), batch_first=True)
         rows = farthest_point_sample(padded, self.settings.points)
-        rows = rows + (counts.cumsum(0) - counts)[:, None]
+        rows = (
+            rows
+            + torch.searchsorted(scenes, torch.arange(len(clouds), device=rows.device))[:, None]
+        )
         return ScenePoints(corners[rows], F.embedding(rows, features))
 
-    def voxel_features(self, clouds: Sequence[Tensor]) -> tuple[Tensor, Voxels]:
+    def voxel_features(
+        self, clouds: Sequence[Tensor], counts: tuple[int, ...] = ()
+    ) -> tuple[Tensor, Voxels]:
         """The (rows, width) output before sampling, on voxels four times the input's size."""
-        voxels, first = voxelize(clouds, self.settings.voxel)
+        voxels, first = voxelize(clouds, self.settings.voxel, counts)
         inputs, finest = torch.cat([cloud[:, 3:] for cloud in clouds])[first], voxels
         features, voxels = self.stem(inputs, voxels.down_map).relu_(), voxels.coarser
         pyramid = []
@@ -72,6 +82,14 @@ class SparseResNet(nn.Module):
         if self.shortcut is not None:
             features = features + self.shortcut(_local_mean(inputs, finest))
         return features, voxels
+
+
+def count_voxels(cloud: Tensor, settings: SparseResNetSettings) -> tuple[int, ...]:
+    """The size of each level. A loader can find this on the CPU while a GPU is busy."""
+    levels = [voxelize([cloud], settings.voxel)[0]]
+    for _ in range(1 + len(settings.widths)):
+        levels.append(levels[-1].coarser)
+    return tuple(map(len, levels))
 
 
 def _local_mean(features: Tensor, voxels: Voxels) -> Tensor:

@@ -32,6 +32,8 @@ class Voxels:
     """
 
     keys: Tensor
+    coarser_counts: tuple[int, ...] = ()
+    """The sizes of the next levels, if they are known. Finding one out makes a GPU wait."""
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -80,8 +82,9 @@ class Voxels:
 
     @cached_property
     def _halved(self) -> tuple["Voxels", Tensor]:
-        keys, parents = torch.unique(_pack(self.scenes, self.cells >> 1), return_inverse=True)
-        return Voxels(keys), parents
+        keys, order = _pack(self.scenes, self.cells >> 1).sort()
+        coarser, _, is_first = _distinct(keys, self.coarser_counts)
+        return coarser, torch.empty_like(order).scatter_(0, order, is_first.cumsum(0) - 1)
 
     def _around(self, centres: Tensor) -> KernelMap:
         steps = torch.arange(-1, 2, device=centres.device)
@@ -98,12 +101,22 @@ class Voxels:
         return KernelMap(torch.cat(planes), len(self))
 
 
-def voxelize(clouds: Sequence[Tensor], size: float) -> tuple[Voxels, Tensor]:
+def _distinct(keys: Tensor, counts: tuple[int, ...]) -> tuple[Voxels, Tensor, Tensor]:
+    """The voxels of sorted keys, and where each first occurs: as indices, and as booleans."""
+    is_first = keys.diff(prepend=keys[:1] - 1) != 0
+    first = (is_first.nonzero_static(size=counts[0]) if counts else is_first.nonzero())[:, 0]
+    return Voxels(keys[first], counts[1:]), first, is_first
+
+
+def voxelize(
+    clouds: Sequence[Tensor], size: float, counts: tuple[int, ...] = ()
+) -> tuple[Voxels, Tensor]:
     """Find the cells `floor(xyz / size)` that clouds occupy.
 
     Args:
         clouds: each (N, 3 or more), with xyz first. N may differ.
         size: the side of a voxel. Points must lie within 65,534 voxels of the origin.
+        counts: the sizes of this level and the next, from an earlier call on the same clouds.
 
     Returns:
         The voxels, and for each the index of its first point in the concatenated clouds.
@@ -113,12 +126,12 @@ def voxelize(clouds: Sequence[Tensor], size: float) -> tuple[Voxels, Tensor]:
     xyz = torch.cat([cloud[:, :3].detach().float() for cloud in clouds])
     # A GPU would multiply by a plain number's reciprocal, and put some points in other cells.
     cells = (xyz / xyz.new_full((), size)).floor()
-    if not cells.abs().max() <= _REACH:
+    if not counts and not cells.abs().max() <= _REACH:
         raise ValueError(
             f"points must be finite and within {_REACH * size:g} of the origin at voxels of "
             f"{size:g}: move the cloud there, or use larger voxels"
         )
     scenes = [torch.full((len(cloud),), s, device=xyz.device) for s, cloud in enumerate(clouds)]
     keys, order = _pack(torch.cat(scenes), cells.long()).sort(stable=True)
-    first = keys.diff(prepend=keys[:1] - 1).nonzero()[:, 0]
-    return Voxels(keys[first]), order[first]
+    voxels, first, _ = _distinct(keys, counts)
+    return voxels, order[first]

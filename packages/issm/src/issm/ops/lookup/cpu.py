@@ -100,13 +100,18 @@ def _list_cells(
 
 
 @jit
-def read_box(xyz: Floats, box: Floats, table: Floats, out: Floats, scratch: Scratch) -> None:
-    """Fill out (C, M) from xyz (3, M) and table (rows, C)."""
+def read_box(
+    xyz: Floats, box: Floats, table: Floats, wanted: Indices, out: Floats, scratch: Scratch
+) -> None:
+    """Fill out (C, M) from xyz (3, M) and table (rows, C).
+
+    `wanted` says how many of the first channels each 16 points need.
+    """
     _, _, products, rows = scratch
     cos, sin = math.cos(box[6]), math.sin(box[6])
-    for t in range(0, xyz.shape[1], LANES):
+    for t in LANES * np.flatnonzero(wanted):
         count = _list_cells(xyz, t, box, cos, sin, len(table) // CELLS**3, scratch)
-        for c in range(0, table.shape[1], GROUP):
+        for c in range(0, wanted[t // LANES], GROUP):
             sums = zeros(GROUP)
             for i in range(count):
                 sums = fma(splat(table, (rows[i], c), GROUP), load(products, (i, 0), 1), sums)
@@ -114,13 +119,15 @@ def read_box(xyz: Floats, box: Floats, table: Floats, out: Floats, scratch: Scra
 
 
 @jit
-def write_box(xyz: Floats, box: Floats, grad: Floats, dtable: Floats, scratch: Scratch) -> None:
+def write_box(
+    xyz: Floats, box: Floats, grad: Floats, wanted: Indices, dtable: Floats, scratch: Scratch
+) -> None:
     """Add grad (C, M) to dtable (rows, C, 16), whose lanes are summed once at the end."""
     _, _, products, rows = scratch
     cos, sin = math.cos(box[6]), math.sin(box[6])
-    for t in range(0, xyz.shape[1], LANES):
+    for t in LANES * np.flatnonzero(wanted):
         count = _list_cells(xyz, t, box, cos, sin, len(dtable) // CELLS**3, scratch)
-        for c in range(0, dtable.shape[1], GROUP):
+        for c in range(0, wanted[t // LANES], GROUP):
             given = load(grad, (c, t), GROUP)
             for i in range(count):
                 at = rows[i], c, 0
@@ -131,8 +138,9 @@ def write_box(xyz: Floats, box: Floats, grad: Floats, dtable: Floats, scratch: S
 def _forward(
     xyz: Floats, boxes: Floats, table: Floats, out: Floats, line: Floats, scratch: Scratch
 ) -> None:
+    wanted = np.full(xyz.shape[1] // LANES, len(out), np.uint32)
     for k in range(len(boxes)):
-        read_box(xyz, boxes[k], table, line, scratch)
+        read_box(xyz, boxes[k], table, wanted, line, scratch)
         for c in range(len(out)):
             for t in range(out.shape[2]):
                 out[c, k, t] = line[c, t]
@@ -142,11 +150,12 @@ def _forward(
 def _backward(
     xyz: Floats, boxes: Floats, grad: Floats, dtable: Floats, line: Floats, scratch: Scratch
 ) -> None:
+    wanted = np.full(xyz.shape[1] // LANES, len(grad), np.uint32)
     for k in range(len(boxes)):
         for c in range(len(grad)):
             for t in range(grad.shape[2]):
                 line[c, t] = grad[c, k, t]
-        write_box(xyz, boxes[k], line, dtable, scratch)
+        write_box(xyz, boxes[k], line, wanted, dtable, scratch)
 
 
 def whole_groups(channels: int) -> int:
@@ -176,7 +185,7 @@ def forward(points: Tensor, boxes: Tensor, table: Tensor) -> Tensor:
             xyz[s], frames[s, first:end], rows, out.numpy()[s, :, first:end], line, new_scratch()
         )
 
-    host.run(work, batch, host.parts_per_scene(batch, K), K)
+    host.run(work, batch, K)
     return out
 
 
@@ -191,5 +200,5 @@ def backward(points: Tensor, boxes: Tensor, grad: Tensor, tables: int) -> Tensor
         span = slice(first, end)
         _backward(xyz[s], frames[s, span], given[s, :, span], dtable[part, s], line, new_scratch())
 
-    host.run(work, batch, parts, K)
+    host.run(work, batch, K)
     return table_gradient(dtable, channels)

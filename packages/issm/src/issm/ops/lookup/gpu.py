@@ -24,11 +24,11 @@ def _index(offset: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _face_indices(point_ptr: tl.tensor, box_ptr: tl.tensor, inside: tl.tensor) -> tl.tensor:
-    """The table indices of the low and the high face along x, y and z."""
-    x = tl.load(point_ptr, inside, other=0.0) - tl.load(box_ptr)
-    y = tl.load(point_ptr + 1, inside, other=0.0) - tl.load(box_ptr + 1)
-    z = tl.load(point_ptr + 2, inside, other=0.0) - tl.load(box_ptr + 2)
+def face_indices(point_ptr: tl.tensor, box_ptr: tl.tensor) -> tl.tensor:
+    """The table indices of the low and the high face along x, y and z. A box is from `frames`."""
+    x = tl.load(point_ptr) - tl.load(box_ptr)
+    y = tl.load(point_ptr + 1) - tl.load(box_ptr + 1)
+    z = tl.load(point_ptr + 2) - tl.load(box_ptr + 2)
     cos, sin = tl.load(box_ptr + 6), tl.load(box_ptr + 7)
     x, y = cos * x + sin * y, cos * y - sin * x
     hx, hy, hz = tl.load(box_ptr + 3), tl.load(box_ptr + 4), tl.load(box_ptr + 5)
@@ -61,6 +61,25 @@ def _between(index: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
+def read_table(
+    channel_ptr: tl.tensor, C: tl.tensor, tables: tl.tensor, faces: tl.tensor, sums: tl.tensor
+) -> tl.tensor:
+    """Add the eight vertices' readings of some of a table's C channels to `sums`."""
+    x0, x1, y0, y1, z0, z1 = faces
+    for vertex in range(8):
+        high_x, high_y, high_z = _high_faces(vertex)
+        ix, left, right = _between(tl.where(high_x, x1, x0))
+        iy, front, back = _between(tl.where(high_y, y1, y0))
+        iz, below, above = _between(tl.where(high_z, z1, z0))
+        first = channel_ptr + (((vertex % tables * 10 + iz) * 10 + iy) * 10 + ix) * C
+        for edge in tl.static_range(4):
+            weight = (above if edge // 2 else below) * (back if edge % 2 else front)
+            cell = first + (edge // 2 * 100 + edge % 2 * 10) * C
+            sums += (tl.load(cell) * left + tl.load(cell + C) * right) * weight
+    return sums
+
+
+@triton.jit
 def forward_kernel(
     points_ptr: tl.tensor,
     boxes_ptr: tl.tensor,
@@ -77,21 +96,9 @@ def forward_kernel(
     scene = box // K
     t = tl.program_id(1) * BM + tl.arange(0, BM)
     c = tl.program_id(2) * BC + tl.arange(0, BC)
-    x0, x1, y0, y1, z0, z1 = _face_indices(
-        points_ptr + (scene * M + t) * 3, boxes_ptr + box * 8, t < M
-    )
-    sums = tl.zeros((BC, BM), tl.float32)
-    for vertex in range(8):
-        high_x, high_y, high_z = _high_faces(vertex)
-        ix, left, right = _between(tl.where(high_x, x1, x0))
-        iy, front, back = _between(tl.where(high_y, y1, y0))
-        iz, below, above = _between(tl.where(high_z, z1, z0))
-        row = ((vertex % tables * 10 + iz) * 10 + iy) * 10 + ix
-        first = table_ptr + row[None, :] * C + tl.minimum(c, C - 1)[:, None]
-        for edge in tl.static_range(4):
-            weight = (above if edge // 2 else below) * (back if edge % 2 else front)
-            cell = first + (edge // 2 * 100 + edge % 2 * 10) * C
-            sums += (tl.load(cell) * left[None, :] + tl.load(cell + C) * right[None, :]) * weight
+    point_ptr = points_ptr + (scene * M + tl.minimum(t, M - 1))[None, :] * 3
+    faces, sums = face_indices(point_ptr, boxes_ptr + box * 8), tl.zeros((BC, BM), tl.float32)
+    sums = read_table(table_ptr + tl.minimum(c, C - 1)[:, None], C, tables, faces, sums)
     at = ((scene * C + c[:, None]) * K + box % K) * M + t[None, :]
     tl.store(out_ptr + at, sums, (c < C)[:, None] & (t < M)[None, :])
 
@@ -135,9 +142,8 @@ def backward_kernel(
         start = 0
         while start < M:
             t = start + tl.arange(0, BM)
-            x0, x1, y0, y1, z0, z1 = _face_indices(
-                points_ptr + (scene * M + t) * 3, boxes_ptr + box * 8, t < M
-            )
+            point_ptr = points_ptr + (scene * M + tl.minimum(t, M - 1)) * 3
+            x0, x1, y0, y1, z0, z1 = face_indices(point_ptr, boxes_ptr + box * 8)
             at = ((scene * C + c[:, None]) * K + box % K) * M + t[None, :]
             grad = tl.load(grad_ptr + at, in_column[:, None] & (t < M)[None, :], other=0.0)
             left = _weights(z0, z1, high_z, zy // 10, SHARED)
@@ -150,7 +156,7 @@ def backward_kernel(
     tl.store(parts_ptr + row * C + c[None, :], sums, (zy < 100)[:, None] & in_column[None, :])
 
 
-def _frames(boxes: Tensor) -> Tensor:
+def frames(boxes: Tensor) -> Tensor:
     """Centre, half size, and the cosine and sine of the yaw."""
     yaw = boxes[..., 6:]
     return torch.cat([boxes[..., :3], boxes[..., 3:6] / 2, yaw.cos(), yaw.sin()], -1).contiguous()
@@ -159,10 +165,11 @@ def _frames(boxes: Tensor) -> Tensor:
 def forward(points: Tensor, boxes: Tensor, table: Tensor) -> Tensor:
     (batch, M, _), K, C = points.shape, boxes.shape[1], table.shape[-1]
     out = table.new_empty(batch, C, K, M)
-    grid = batch * K, triton.cdiv(M, FORWARD_BLOCKS["BM"]), triton.cdiv(C, FORWARD_BLOCKS["BC"])
-    tensors = points.contiguous(), _frames(boxes), table.contiguous(), out
+    blocks = FORWARD_BLOCKS | {"BC": min(FORWARD_BLOCKS["BC"], triton.next_power_of_2(C))}
+    grid = batch * K, triton.cdiv(M, blocks["BM"]), triton.cdiv(C, blocks["BC"])
+    tensors = points.contiguous(), frames(boxes), table.contiguous(), out
     with torch.cuda.device_of(table):
-        forward_kernel[grid](*tensors, M, K, C, len(table), **FORWARD_BLOCKS, enable_fp_fusion=True)
+        forward_kernel[grid](*tensors, M, K, C, len(table), **blocks, enable_fp_fusion=True)
     return out
 
 
@@ -170,7 +177,7 @@ def backward(points: Tensor, boxes: Tensor, grad: Tensor, tables: int) -> Tensor
     batch, C, K, M = grad.shape
     grid = triton.cdiv(batch * K, BOXES_A_PROGRAM), tables, triton.cdiv(C, BACKWARD_BLOCKS["BC"])
     parts = grad.new_empty(*grid[:2], CELLS, CELLS, CELLS, C)
-    tensors = points.contiguous(), _frames(boxes), grad.contiguous(), parts
+    tensors = points.contiguous(), frames(boxes), grad.contiguous(), parts
     with torch.cuda.device_of(grad):
         backward_kernel[grid](
             *tensors,

@@ -17,8 +17,8 @@ def scan(
         h[t, p, k] = exp(dt[t, k] * A) * h[t - 1, p, k] + dt[t, k] * B[t, k] * x[t, p]
         y[t, p] = sum over k of C[t, k] * h[t, p, k]
 
-    Gradients reach every input, and no state but the first is kept for them. The kernels compute
-    in float32, whatever they are given.
+    Gradients reach every input, and no state but the first is kept for them. The kernels keep
+    states and decays in float32, whatever they are given.
 
     Args:
         x: (batch, M, H, P).
@@ -46,31 +46,31 @@ def scan(
     if kernel == "reference":
         y, h = reference.scan(x, dt, A, B, C, h0, reverse)
     else:
-        y, h = _forward([t.float() for t in (x, dt, A, B, C, h0)], reverse, kernel)
+        y, h = _forward([x, dt, A, B, C, h0], reverse, kernel)
     return y.to(x.dtype), h.to(h0.dtype)
 
 
 @torch.library.custom_op("issm::scan", mutates_args=())
 def _forward(inputs: list[Tensor], reverse: bool, kernel: str) -> tuple[Tensor, Tensor]:
-    return dispatch.load("scan", kernel).forward(*inputs, reverse)
+    return dispatch.load("scan", kernel).forward(inputs, reverse)
 
 
 @torch.library.custom_op("issm::scan_backward", mutates_args=())
 def _backward(
     inputs: list[Tensor], dy: Tensor, dh: Tensor, reverse: bool, kernel: str
 ) -> list[Tensor]:
-    return dispatch.load("scan", kernel).backward(*inputs, dy, dh, reverse)
+    return dispatch.load("scan", kernel).backward(inputs, dy, dh, reverse)
 
 
 @_forward.register_fake
 def _(inputs: list[Tensor], reverse: bool, kernel: str) -> tuple[Tensor, Tensor]:
     x, *_, h0 = inputs
-    return x.new_empty(x.shape), h0.new_empty(h0.shape)
+    return dispatch.float_like(x), dispatch.float_like(h0)
 
 
 @_backward.register_fake
 def _(inputs: list[Tensor], *_: Any) -> list[Tensor]:
-    return [tensor.new_empty(tensor.shape) for tensor in inputs]
+    return list(map(dispatch.float_like, inputs))
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:

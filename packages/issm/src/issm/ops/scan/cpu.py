@@ -1,193 +1,146 @@
-"""The scan on a CPU: the plain recurrence, with a block of the state in registers.
-
-Work is cut into tiles of 16 states of one head. A tile's gates are (M, 16) arrays, and the other
-direction is the same code on reversed views.
-"""
+"""The scan on a CPU. Threads share out the tiles of 16 states."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from issm.ops import host
-from issm.ops.simd import (
-    LANES,
-    Floats,
-    add_to,
-    dot,
-    exp,
-    fma,
-    jit,
-    load,
-    splat,
-    store,
-    total,
-    zeros,
-)
+from issm.ops.scan import tile
+from issm.ops.simd import LANES, Floats, if_less, jit, load, store, zeros
 
-ROWS = 8
-"""Vectors of state that stay in registers."""
-CHUNK = 32
-"""Steps whose inputs, gates and outputs fit in the first cache together."""
+STRIP = 8
+"""Tiles that are copied in and out together. One alone would use a cache line of every page."""
 
 
 @jit
-def _sum_over_states(
-    decay: Floats, write: Floats, x: Floats, read: Floats, h: Floats, y: Floats
-) -> None:
-    """Advance h (16, P), and add `sum over k of read[t, k] * h[k, p]` to y (M, P)."""
-    for start in range(0, len(x), CHUNK):
-        for k in range(0, LANES, ROWS):
-            for p in range(0, h.shape[1], LANES):
-                state = load(h, (k, p), ROWS)
-                for t in range(start, min(start + CHUNK, len(x))):
-                    news = splat(write, (t, k), ROWS) * load(x, (t, p), 1)
-                    state = fma(splat(decay, (t, k), ROWS), state, news)
-                    add_to(y, (t, p), dot(splat(read, (t, k), ROWS), state))
-                store(h, (k, p), state)
+def _take(rows: Floats, first: int, tiles: Floats) -> None:
+    """Fill (tiles, M, 16) from (M, K), starting at tile `first`."""
+    for t in range(len(rows)):
+        for i in range(len(tiles)):
+            store(tiles, (i, t, 0), load(rows, (t, (first + i) * LANES), 1))
 
 
 @jit
-def _sum_over_channels(
-    decay: Floats, write: Floats, x: Floats, read: Floats, h: Floats, y: Floats
-) -> None:
-    """Advance h (P, 16), and add `sum over p of read[t, p] * h[p, k]` to y (M, 16)."""
-    for start in range(0, len(x), CHUNK):
-        for p in range(0, len(h), ROWS):
-            state = load(h, (p, 0), ROWS)
-            for t in range(start, min(start + CHUNK, len(x))):
-                news = load(write, (t, 0), 1) * splat(x, (t, p), ROWS)
-                state = fma(load(decay, (t, 0), 1), state, news)
-                add_to(y, (t, 0), dot(splat(read, (t, p), ROWS), state))
-            store(h, (p, 0), state)
+def _put(rows: Floats, first: int, tiles: Floats) -> None:
+    """The reverse of `_take`. It leaves the tiles zero."""
+    for t in range(len(rows)):
+        for i in range(len(tiles)):
+            store(rows, (t, (first + i) * LANES), load(tiles, (i, t, 0), 1))
+            store(tiles, (i, t, 0), zeros(1))
 
 
 @jit
-def _gates(dt: Floats, A: float, B: Floats, decay: Floats, write: Floats) -> None:
-    for t in range(len(dt)):
-        step = load(dt, (t, 0), 1)
-        store(decay, (t, 0), exp(step * A))
-        store(write, (t, 0), step * load(B, (t, 0), 1))
-
-
-def scratch_for(steps: int) -> Floats:
-    return host.empty(4, steps + 1, LANES)
-
-
-@jit
-def tile_forward(
-    x: Floats, dt: Floats, A: float, B: Floats, C: Floats, h: Floats, y: Floats, scratch: Floats
-) -> None:
-    """Advance h (16, P) in place, and add the tile's share to y (M, P)."""
-    decay, write = scratch[0], scratch[1]
-    _gates(dt, A, B, decay, write)
-    _sum_over_states(decay, write, x, C, h, y)
-
-
-@jit
-def tile_backward(
-    inputs: tuple[Floats, Floats, float, Floats, Floats, Floats],
-    dy: Floats,
-    dh: Floats,
-    gradients: tuple[Floats, Floats, Floats, Floats],
-    scratch: Floats,
-) -> float:
-    """Add to the gradients of x, dt, B and C, turn dh (16, P) into that of h0, and return A's.
-
-    The adjoint state obeys the same recurrence backwards, with C and dy for the gate and the
-    input, and with each decay applied one step later.
-    """
-    x, dt, A, B, C, h0 = inputs
-    dx, ddt, dB, dC = gradients
-    M = len(x)
-    decay, write, dwrite, dread = scratch[0], scratch[1], scratch[2], scratch[3]
-    _gates(dt, A, B, decay, write)
-    decay[M] = 1
-    for t in range(M):
-        store(dwrite, (t, 0), zeros(1))
-        store(dread, (t, 0), zeros(1))
-
-    h = np.ascontiguousarray(h0.T)
-    _sum_over_channels(decay[:M][::1], write[:M][::1], x, dy, h.copy(), dread[:M][::1])
-    later, back = decay[M:0:-1], dwrite[:M][::-1]
-    _sum_over_channels(later, C[::-1], dy[::-1], x[::-1], np.ascontiguousarray(dh.T), back)
-    _sum_over_states(later, C[::-1], dy[::-1], write[:M][::-1], dh, dx[::-1])
-
-    # The gradient of a step's log decay is the product of the state and its adjoint there. That
-    # changes only by what each step writes and reads, so it is a running sum.
-    dlog = np.zeros(LANES, np.float32)
-    for k in range(LANES):
-        for p in range(dh.shape[1]):
-            dh[k, p] *= decay[0, k]
-            dlog[k] += dh[k, p] * h0[k, p]
-    running, dA = load(dlog, (0,), 1), zeros(1)
-    for t in range(M):
-        step, written, read = load(dt, (t, 0), 1), load(dwrite, (t, 0), 1), load(dread, (t, 0), 1)
-        add_to(ddt, (t, 0), fma(running, A, written * load(B, (t, 0), 1)))
-        add_to(dB, (t, 0), written * step)
-        add_to(dC, (t, 0), read)
-        dA = fma(running, step, dA)
-        running = running + (written * load(write, (t, 0), 1) - read * load(C, (t, 0), 1))
-    return total(dA)
-
-
-@jit
-def _copy(source: Floats, target: Floats) -> None:
-    """Tiles are worked on in copies, since rows a whole K apart evict each other from the cache."""
-    for t in range(len(source)):
-        store(target, (t, 0), load(source, (t, 0), 1))
+def _gates(own: Floats, i: int, A: float, step: int, always: tile.Flags) -> tile.Gates:
+    dt, B, C = own[0, i, ::step], own[1, i, ::step], own[2, i, ::step]
+    return tile.Gates(dt, A, B, C, always[::step], always[::step])
 
 
 @jit
 def _forward(
-    inputs: tuple[Floats, ...], y: Floats, step: int, first: int, end: int, buffers: Floats
+    inputs: tuple[Floats, ...],
+    P: int,
+    y: Floats,
+    step: int,
+    tiles: tuple[int, int],
+    own: Floats,
+    scratch: tile.Scratch,
 ) -> None:
     x, dt, A, B, C, h = inputs
-    tile_B, tile_C, scratch = buffers[0, :-1], buffers[1, :-1], buffers[2:]
-    for k in range(first * LANES, end * LANES, LANES):
-        _copy(B[:, k:], tile_B)
-        _copy(C[:, k:], tile_C)
+    always = np.ones(len(dt), np.bool_)
+    for first in range(tiles[0], tiles[1], STRIP):
+        count = min(STRIP, tiles[1] - first)
+        _take(B, first, own[1, :count])
+        _take(C, first, own[2, :count])
         for head in range(len(x)):
-            steps, state = dt[::step, head, k:], h[head, k : k + LANES]
-            b, c = tile_B[::step], tile_C[::step]
-            tile_forward(x[head, ::step], steps, A[head], b, c, state, y[head, ::step], scratch)
+            _take(dt[:, head], first, own[0, :count])
+            for i in range(count):
+                k, gates = (first + i) * LANES, _gates(own, i, A[head], step, always)
+                tile.forward(
+                    x[head, ::step], gates, h[head, k : k + LANES], y[head, ::step], P, scratch
+                )
 
 
 @jit
 def _backward(
     inputs: tuple[Floats, ...],
+    P: int,
     dy: Floats,
     gradients: tuple[Floats, ...],
     step: int,
-    first: int,
-    end: int,
-    buffers: Floats,
+    tiles: tuple[int, int],
+    own: Floats,
+    scratch: tile.Scratch,
 ) -> None:
+    """`own` has room for dt, B and C, and then zeros for their gradients."""
     x, dt, A, B, C, h0 = inputs
     dx, ddt, dA, dB, dC, dh = gradients
-    gates, dgates, scratch = buffers[:3, :-1], buffers[3:6, :-1], buffers[6:]
-    for k in range(first * LANES, end * LANES, LANES):
-        _copy(B[:, k:], gates[1])
-        _copy(C[:, k:], gates[2])
-        buffers[4:6].fill(0)
+    always = np.ones(len(dt), np.bool_)
+    for first in range(tiles[0], tiles[1], STRIP):
+        count = min(STRIP, tiles[1] - first)
+        _take(B, first, own[1, :count])
+        _take(C, first, own[2, :count])
         for head in range(len(x)):
-            _copy(dt[:, head, k:], gates[0])
-            buffers[3].fill(0)
-            own = gates[0, ::step], A[head], gates[1, ::step], gates[2, ::step]
-            dA[head] += tile_backward(
-                (x[head, ::step], *own, h0[head, k : k + LANES]),
-                dy[head, ::step],
-                dh[head, k : k + LANES],
-                (dx[head, ::step], dgates[0, ::step], dgates[1, ::step], dgates[2, ::step]),
-                scratch,
-            )
-            _copy(dgates[0], ddt[:, head, k:])
-        _copy(dgates[1], dB[:, k:])
-        _copy(dgates[2], dC[:, k:])
+            _take(dt[:, head], first, own[0, :count])
+            for i in range(count):
+                k, gates = (first + i) * LANES, _gates(own, i, A[head], step, always)
+                dA[head] += tile.backward(
+                    (x[head, ::step], gates, h0[head, k : k + LANES], P),
+                    dy[head, ::step],
+                    dh[head, k : k + LANES],
+                    (dx[head, ::step], own[3, i, ::step], own[4, i, ::step], own[5, i, ::step]),
+                    scratch,
+                )
+            _put(ddt[:, head], first, own[3, :count])
+        _put(dB, first, own[4, :count])
+        _put(dC, first, own[5, :count])
+
+
+@jit
+def _by_head(x: Floats, out: Floats, first: int, end: int) -> None:
+    """Copy some steps of (M, H, P) into (H, M, whole vectors)."""
+    (_, H, P), flat = x.shape, x.reshape(-1)
+    lanes = load(np.arange(LANES).astype(np.float32), (0,), 1)
+    for t in range(first, end):
+        for head in range(H):
+            for p in range(0, P, LANES):
+                at = (t * H + head) * P + p
+                if at + LANES <= len(flat):
+                    store(out, (head, t, p), if_less(lanes, P - p, load(flat, (at,), 1), 0.0))
+                else:
+                    out[head, t, p:P], out[head, t, P:] = x[t, head, p:], 0
+
+
+@jit
+def _by_step(parts: Floats, out: Floats, scale: float, first: int, end: int) -> None:
+    """Sum some steps of (parts, H, M, whole vectors) into (M, H, P)."""
+    (_, H, P), flat, last = out.shape, out.reshape(-1), np.empty(LANES, np.float32)
+    for t in range(first, end):
+        for head in range(H):
+            for p in range(0, P, LANES):
+                at, total = (t * H + head) * P + p, zeros(1)
+                for part in range(len(parts)):
+                    total = total + load(parts, (part, head, t, p), 1)
+                if at + LANES <= end * H * P:  # what spills over is written again later
+                    store(flat, (at,), total * scale)
+                else:
+                    store(last, (0,), total * scale)
+                    out[t, head, p:] = last[: P - p]
 
 
 def by_head(x: Tensor) -> Floats:
     """(..., M, H, P) as (..., H, M, P), in whole vectors."""
-    return host.padded(x.transpose(-2, -3), -1)
+    (*leading, M, H, P), given = x.shape, host.padded(x.flatten(0, -4))
+    out = host.empty(len(given), H, M, host.whole_rows(P))
+    host.run(lambda _, s, *span: _by_head(given[s], out[s], *span), len(given), M)
+    return out.reshape(*leading, *out.shape[1:])
+
+
+def by_step(parts: Floats, P: int, scale: float = 1.0) -> Tensor:
+    """Sum (parts, scenes, H, M, whole vectors) over the parts, and undo `by_head`."""
+    _, scenes, H, M, _ = parts.shape
+    out = host.empty(scenes, M, H, P)
+    host.run(lambda _, s, *span: _by_step(parts[:, s], out[s], scale, *span), scenes, M)
+    return torch.from_numpy(out)
 
 
 def by_state(h: Tensor) -> Floats:
@@ -195,48 +148,42 @@ def by_state(h: Tensor) -> Floats:
     return host.padded(h.mT.clone(memory_format=torch.contiguous_format), -2, -1)
 
 
-def forward(
-    x: Tensor, dt: Tensor, A: Tensor, B: Tensor, C: Tensor, h0: Tensor, reverse: bool
-) -> tuple[Tensor, Tensor]:
+def forward(inputs: list[Tensor], reverse: bool) -> tuple[Tensor, Tensor]:
+    x, dt, A, B, C, h0 = inputs
+    M, step = x.shape[1], -1 if reverse else 1
     xs, h = by_head(x), by_state(h0)
     dts, Bs, Cs = (host.padded(gate, -1) for gate in (dt, B, C))
     tiles = h.shape[2] // LANES
     parts = host.parts_per_scene(len(x), tiles)
-    y = host.zeros(parts, *xs.shape)
+    y = host.empty(parts, *xs.shape)
 
     def work(part: int, s: int, first: int, end: int) -> None:
-        inputs = xs[s], dts[s], host.padded(A), Bs[s], Cs[s], h[s]
-        buffers = host.empty(6, x.shape[1] + 1, LANES)
-        _forward(inputs, y[part, s], -1 if reverse else 1, first, end, buffers)
+        arrays = xs[s], dts[s], host.padded(A), Bs[s], Cs[s], h[s]
+        memory = host.empty(3, STRIP, M + 1, LANES)[:, :, :M], tile.new_scratch(M)
+        y[part, s].fill(0)
+        _forward(arrays, x.shape[-1], y[part, s], step, (first, end), *memory)
 
-    host.run(work, len(x), parts, tiles)
-    return host.trimmed(host.summed(y).swapaxes(1, 2), x), host.trimmed(h.swapaxes(2, 3), h0)
+    host.run(work, len(x), tiles)
+    return by_step(y, x.shape[-1]), host.trimmed(h.swapaxes(2, 3), h0)
 
 
-def backward(
-    x: Tensor,
-    dt: Tensor,
-    A: Tensor,
-    B: Tensor,
-    C: Tensor,
-    h0: Tensor,
-    dy: Tensor,
-    dh: Tensor,
-    reverse: bool,
-) -> list[Tensor]:
+def backward(inputs: list[Tensor], dy: Tensor, dh: Tensor, reverse: bool) -> list[Tensor]:
+    x, dt, A, B, C, h0 = inputs
+    M, step = x.shape[1], -1 if reverse else 1
     xs, dys, h, dh0 = by_head(x), by_head(dy), by_state(h0), by_state(dh)
     dts, Bs, Cs = (host.padded(gate, -1) for gate in (dt, B, C))
     tiles = h.shape[2] // LANES
     parts = host.parts_per_scene(len(x), tiles)
-    dx, dA = host.zeros(parts, *xs.shape), host.zeros(parts, len(x), len(A))
+    dx, dA = host.empty(parts, *xs.shape), host.zeros(parts, len(x), len(A))
     ddt, dB, dC = (host.empty(*gate.shape) for gate in (dts, Bs, Cs))
 
     def work(part: int, s: int, first: int, end: int) -> None:
-        inputs = xs[s], dts[s], host.padded(A), Bs[s], Cs[s], h[s]
+        arrays = xs[s], dts[s], host.padded(A), Bs[s], Cs[s], h[s]
         gradients = dx[part, s], ddt[s], dA[part, s], dB[s], dC[s], dh0[s]
-        buffers = host.empty(10, x.shape[1] + 1, LANES)
-        _backward(inputs, dys[s], gradients, -1 if reverse else 1, first, end, buffers)
+        memory = host.zeros(6, STRIP, M + 1, LANES)[:, :, :M], tile.new_scratch(M)
+        dx[part, s].fill(0)
+        _backward(arrays, x.shape[-1], dys[s], gradients, step, (first, end), *memory)
 
-    host.run(work, len(x), parts, tiles)
-    found = host.summed(dx).swapaxes(1, 2), ddt, dA.sum((0, 1)), dB, dC, dh0.swapaxes(2, 3)
-    return [host.trimmed(*pair) for pair in zip(found, (x, dt, A, B, C, h0), strict=True)]
+    host.run(work, len(x), tiles)
+    found = ddt, dA.sum((0, 1)), dB, dC, dh0.swapaxes(2, 3)
+    return [by_step(dx, x.shape[-1]), *map(host.trimmed, found, inputs[1:])]

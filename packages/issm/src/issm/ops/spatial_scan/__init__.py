@@ -4,12 +4,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
 from issm.ops import dispatch
 from issm.ops.lookup import check_geometry
 from issm.ops.lookup.reference import CELLS
 from issm.ops.spatial_scan import reference
+from pcserialize import Ordering, serialize
 
 
 def spatial_scan(
@@ -22,7 +22,9 @@ def spatial_scan(
     alpha: Tensor,
     points: Tensor,
     boxes: Tensor,
-) -> tuple[Tensor, Tensor]:
+    *,
+    states_only: bool = False,
+) -> tuple[Tensor | None, Tensor]:
     """Scan M points through the states of K boxes. With S the `vertex_lookup` of the table:
 
         B, C = S[0] + bc[0], S[1] + bc[1]
@@ -41,6 +43,7 @@ def spatial_scan(
         alpha: (), at least 0, per metre.
         points: (batch, M, 3), in the order of the scan.
         boxes: (batch, K, 7).
+        states_only: give None for y, which saves about half of the work.
 
     Returns:
         y (batch, M, H, P) and the final state like `h0`, each the mean over the directions.
@@ -59,51 +62,53 @@ def spatial_scan(
         table=(table, (CELLS, CELLS, CELLS, 2 + H)),
         alpha=(alpha, ()),
     )
-    inputs = [x, bc, tau, A, h0, table, alpha, points.detach(), boxes.detach()]
-    kernel = dispatch.kernel_for(x)
+    kernel, points, boxes = dispatch.kernel_for(x), points.detach(), boxes.detach()
     if kernel == "reference":
-        y, h = reference.spatial_scan(*inputs)
-    elif kernel == "numba":
-        y, h = _forward([t.float() for t in inputs], kernel)
+        y, h = reference.spatial_scan(x, bc, tau, A, h0, table, alpha, points, boxes)
     else:
-        y, h = checkpoint(_composed, *(t.float() for t in inputs), use_reentrant=False)
-    return y.to(x.dtype), h.to(h0.dtype)
+        # Among boxes that lie together, whole blocks of steps are too far to change any state.
+        nearby = _along_a_curve(boxes)
+        h = nearby.apply(h0.movedim(-1, 1)).movedim(1, -1)
+        geometry = (t.float() for t in (table, alpha, points, nearby.apply(boxes)))
+        y, h = _forward([x, bc, tau, A, h, *geometry], states_only, kernel)
+        h = nearby.undo(h.movedim(-1, 1)).movedim(1, -1)
+    return None if states_only else y.to(x.dtype), h.to(h0.dtype)
 
 
-def _composed(*inputs: Tensor) -> tuple[Tensor, Tensor]:
-    """A GPU runs the scan's and the lookup's kernels in turn, and again in the backward pass."""
-    with dispatch.use_kernel("triton"):
-        return reference.spatial_scan(*inputs)
+def _along_a_curve(boxes: Tensor) -> Ordering[Tensor]:
+    """Any order is right, so the wild boxes of an untrained model need only be given some place."""
+    return serialize(boxes[..., :3].nan_to_num().clamp(-1000, 1000), 0.25)
 
 
 @torch.library.custom_op("issm::spatial_scan", mutates_args=())
-def _forward(inputs: list[Tensor], kernel: str) -> tuple[Tensor, Tensor]:
-    return dispatch.load("spatial_scan", kernel).forward(*inputs)
+def _forward(inputs: list[Tensor], states_only: bool, kernel: str) -> tuple[Tensor, Tensor]:
+    return dispatch.load("spatial_scan", kernel).forward(inputs, states_only)
 
 
 @torch.library.custom_op("issm::spatial_scan_backward", mutates_args=())
-def _backward(inputs: list[Tensor], dy: Tensor, dh: Tensor, kernel: str) -> list[Tensor]:
-    return dispatch.load("spatial_scan", kernel).backward(*inputs, dy, dh)
+def _backward(inputs: list[Tensor], dy: Tensor | None, dh: Tensor, kernel: str) -> list[Tensor]:
+    return dispatch.load("spatial_scan", kernel).backward(inputs, dy, dh)
 
 
 @_forward.register_fake
-def _(inputs: list[Tensor], kernel: str) -> tuple[Tensor, Tensor]:
-    x, h0 = inputs[0], inputs[4]
-    return x.new_empty(x.shape[1:]), h0.new_empty(h0.shape)
+def _(inputs: list[Tensor], states_only: bool, kernel: str) -> tuple[Tensor, Tensor]:
+    x, h = inputs[0], dispatch.float_like(inputs[4])
+    return h.new_empty(0 if states_only else x.shape[1:]), h
 
 
 @_backward.register_fake
 def _(inputs: list[Tensor], *_: Any) -> list[Tensor]:
-    return [tensor.new_empty(tensor.shape) for tensor in inputs[:-2]]
+    return list(map(dispatch.float_like, inputs[:-2]))
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-    tensors, ctx.kernel = inputs
+    tensors, ctx.states_only, ctx.kernel = inputs
     ctx.save_for_backward(*tensors)
 
 
 def _gradients(ctx: Any, dy: Tensor, dh: Tensor) -> tuple[Any, ...]:
-    return [*_backward(list(ctx.saved_tensors), dy, dh, ctx.kernel), None, None], None
+    found = _backward(list(ctx.saved_tensors), None if ctx.states_only else dy, dh, ctx.kernel)
+    return [*found, None, None], None, None
 
 
 _forward.register_autograd(_gradients, setup_context=_save)

@@ -9,6 +9,8 @@ from issm.ops.scan import scan
 
 MIN_REACH = 0.64
 """Metres within which even the smallest box has no delay."""
+FAINT = -17.0
+"""A log delay below this is lost in float32's rounding, so kernels may take the step as none."""
 
 
 def reach(boxes: Tensor) -> Tensor:

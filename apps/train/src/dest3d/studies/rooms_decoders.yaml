@@ -1,0 +1,22 @@
+title: DEST against a transformer, and without its parts, on generated rooms
+settings:
+  preset: groupfree_s
+  inputs: {points: 8000, eval_points: 8000}
+  backbone:
+    multiplier: 0.375
+    width: 64
+    levels: {points: [768, 384, 128, 48], radii: [0.25, 0.5, 1.0, 1.6], neighbors: [16, 16, 12, 8]}
+  head: {width: 64, queries: 64}
+  decoder: {kind: dest, layers: 4, heads: 2, layer: {state_hidden: 128, dropout: 0, drop_path: 0}}
+  batch_size: 4
+  epochs: 150
+  validate_every: 15
+  optimizer: {decoder_factor: 0.3, warmup: 0.02, drops: []}
+  rooms: {train: 128, val: 96, points: 10000}
+variants:
+  transformer:
+    decoder: {kind: transformer, style: groupfree, layers: 4, heads: 2, hidden: 128, dropout: 0}
+  DEST: {}
+  without S and the delay: {decoder.layer.gates: [features]}
+  with a fixed scene: {decoder.update_scene: false}
+seeds: [0, 1, 2]

@@ -1,0 +1,49 @@
+"""Which implementation of an operator runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
+from typing import Literal, get_args
+
+import torch
+from torch import Tensor
+
+Kernel = Literal["reference", "numba", "triton"]
+
+_BY_DEVICE: dict[str, Kernel] = {"cpu": "numba", "cuda": "triton"}
+_forced: Kernel | None = None
+
+
+@contextmanager
+def use_kernel(name: Kernel) -> Iterator[None]:
+    """Run this package's operators on the named implementation, in place of the device's own.
+
+    "reference" is plain PyTorch: slow, but it runs on any device.
+    The choice holds for the whole process, and a backward pass follows its forward pass.
+    """
+    global _forced
+    if name not in get_args(Kernel):
+        raise ValueError(f"the kernel must be one of {', '.join(get_args(Kernel))}, not {name!r}")
+    before, _forced = _forced, name
+    try:
+        yield
+    finally:
+        _forced = before
+
+
+def kernel_for(tensor: Tensor) -> Kernel:
+    """Devices without a kernel get the reference, which is quick enough for boxes."""
+    if _forced is not None:
+        return _forced
+    return _BY_DEVICE.get(tensor.device.type, "reference")
+
+
+def precision_for(*tensors: Tensor) -> torch.dtype:
+    """Geometry is in float32 at least."""
+    return torch.float64 if any(t.dtype == torch.float64 for t in tensors) else torch.float32
+
+
+def load(operator: str, kernel: str) -> ModuleType:
+    """Import a kernel when it is first needed: macOS and Windows have no Triton."""
+    return import_module(f"detheads.ops.{operator}.{'cpu' if kernel == 'numba' else 'gpu'}")
