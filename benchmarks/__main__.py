@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.measure import Row
+from dest3d.hardware import keep_freed_memory
 
 GROUPS = {
     **dict.fromkeys(["scan", "layer", "points", "hilbert", "sparse"], "operators"),
@@ -55,6 +56,7 @@ def main() -> None:
     peers = Path(__file__).parent.parent / "peers"
     sys.path += map(str, [peers, peers / "DEST3D", peers / "votenet" / "utils"])
     torch.set_num_threads(options.threads)
+    keep_freed_memory()  # as any `Detector` does. The peers gain from it too
     where = (
         torch.cuda.get_device_name() if options.device == "cuda" else f"{options.threads} threads"
     )

@@ -104,7 +104,7 @@ def readers(_: str) -> Iterator[Row]:
 
 def _every_format(folder: Path, scene: detdata.Scene) -> Iterator[Path]:
     import laspy
-    from pypcd4 import Encoding, PointCloud
+    from pypcd4 import PointCloud
 
     table = np.hstack([scene.xyz, np.rint(255 * scene.rgb)])
     detdata.write_ply(folder / "scan.ply", detdata.Scan(scene.xyz, scene.rgb))
@@ -112,8 +112,7 @@ def _every_format(folder: Path, scene: detdata.Scene) -> Iterator[Path]:
     table.tofile(folder / "scan.bin")
     np.savetxt(folder / "scan.csv", table, "%.6g", ",", header="x,y,z,r,g,b", comments="")
     np.savetxt(folder / "scan.xyz", table, "%.6g")
-    for encoding in (Encoding.BINARY, Encoding.BINARY_COMPRESSED):
-        PointCloud.from_xyz_points(scene.xyz).save(folder / f"{encoding.value}.pcd", encoding)
+    PointCloud.from_xyz_points(scene.xyz).save(folder / "scan.pcd")
     survey = laspy.create(point_format=2)
     survey.header.scales = [0.001] * 3
     survey.x, survey.y, survey.z = scene.xyz.T

@@ -68,9 +68,7 @@ def launch_the_rest(dtypes):
         sampling.sample(new(2, points, 3), 256)
     ball_query.query(new(2, 2048, 3), new(2, 50_000, 3), 0.04, 64)
     three_nearest.nearest(new(2, 1024, 3), new(2, 3, 512), new(2, 1024, 3), integers(2, 1024, 3))
-    encode_kernel[1,](
-        integers(99, 3), integers(99), integers(99), 99, 0, 7, 256, enable_fp_fusion=False
-    )
+    encode_kernel[1,](integers(99, 3), *integers(3, 99), 99, 3, 6, 256, enable_fp_fusion=False)
     footprint.area(new(99, 7), new(99, 7), new(99))
     footprint.slopes(new(99, 7), new(99, 7), new(99, 7))
     occupancy.count(new(99, 8), new(50_000, 3), integers(99), 5)

@@ -56,7 +56,7 @@ def faked(network, batch, device):
         try:
             yield batch._replace(**{f: list(map(fake, getattr(batch, f))) for f in tensors})
         finally:
-            pcserialize.codes._table_on.cache_clear()
+            pcserialize.codes._machine_on.cache_clear()
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import issm
-from issm.blocks import Linear
+from issm.linear import Linear
 from issm.ops.spatial_scan.reference import delay
 
 RELEASED_NAMES = {

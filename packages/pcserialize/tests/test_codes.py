@@ -84,8 +84,8 @@ def test_the_gpu_operator_passes_opcheck():
     from pcserialize._gpu import encode
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    table = pcserialize.codes._table_on(torch, device, "hilbert", True)
-    torch.library.opcheck(encode, (torch.randint(64, (5, 3), device=device), table, 0, 2))
+    machine = pcserialize.codes._machine_on(torch, device, "hilbert", True, 6)
+    torch.library.opcheck(encode, (torch.randint(64, (5, 3), device=device), *machine))
 
 
 def test_arrays_need_no_torch():

@@ -17,19 +17,19 @@ _SCANNET_MEAN = np.array([109.8, 97.2, 83.8], np.float32)
 
 def to_cloud(scene: Scene, settings: InputSettings) -> Tensor:
     """(N, 3 + features)."""
-    columns = [scene.xyz] * (1 + settings.xyz)
+    columns = [scene.xyz.T] * (1 + settings.xyz)  # NumPy is slow along rows of three
     if settings.color:
         if scene.rgb is None:
             raise DataError(
                 f"{scene.name} has no colour, and this model needs it. Export the scan with "
                 "colour, or train a model with --inputs.color False"
             )
-        scannet = settings.color_norm == "scannet"
-        columns.append((scene.rgb * 255 - _SCANNET_MEAN) / 256 if scannet else scene.rgb - 0.5)
+        rgb, scannet = np.ascontiguousarray(scene.rgb.T), settings.color_norm == "scannet"
+        columns.append((rgb * 255 - _SCANNET_MEAN[:, None]) / 256 if scannet else rgb - 0.5)
     if settings.shape:
-        height = scene.xyz[:, 2:] - np.percentile(scene.xyz[:, 2], 0.99)
-        columns += [height, np.ones_like(height), 3 * surface_directions(scene.xyz)]
-    return torch.from_numpy(np.concatenate(columns, 1, dtype=np.float32))
+        height = scene.xyz[:, 2] - np.percentile(scene.xyz[:, 2], 0.99)
+        columns += [height[None], np.ones_like(height)[None], 3 * surface_directions(scene.xyz).T]
+    return torch.from_numpy(np.stack([c for part in columns for c in part], 1, dtype=np.float32))
 
 
 def without_strays(scene: Scene) -> Scene:

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from detdata.geometry import hulls, turn_matrix, wrap
-from detdata.records import Scene
+from detdata.records import Floats, Scene
 from detdata.settings import AugmentSettings
 
 _CROP_TRIES = 100
@@ -69,8 +70,7 @@ def crop(
             continue
         middle, half = scene.xyz[rng.integers(len(scene.xyz))], extent * shares / 2
         low, high = (middle - half).astype(np.float32), (middle + half).astype(np.float32)
-        within = ((columns >= low[:, None]) & (columns <= high[:, None])).all(0)
-        if np.count_nonzero(within) < min_points:
+        if (within := _within(columns, low, high, min_points)) is None:
             continue
         rows = np.flatnonzero(within)
         kept = columns.take(rows, 1)
@@ -78,3 +78,14 @@ def crop(
         if boxes.any() or len(boxes) == 0:
             return scene.with_points(rows).with_boxes(boxes)
     return scene
+
+
+def _within(columns: Floats, low: Floats, high: Floats, least: int) -> NDArray[np.bool_] | None:
+    """Which of (3, N) points lie between two corners. None as soon as too few are left."""
+    within = np.ones(columns.shape[1], bool)
+    for column, start, end in zip(columns, low, high, strict=True):
+        within &= column >= start
+        within &= column <= end
+        if np.count_nonzero(within) < least:
+            return None
+    return within

@@ -1,5 +1,6 @@
 """Between a file's frame and a network's, in float64, so that surveys keep their millimetres."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -45,8 +46,7 @@ class Placement:
         """This placement, with the shift that puts the given points of the file into the frame."""
         if frame == "camera":
             return self
-        # Percentiles, because one stray point must not move the room.
-        low, high = np.percentile(self.move(thinned(xyz)), [0.5, 99.5], axis=0)
+        low, high = trimmed_bounds(self.move(thinned(xyz)))
         return replace(self, shift=self.shift - [*(low + high)[:2] / 2, low[2]])
 
     def points(self, xyz: Floats) -> Floats:
@@ -87,3 +87,13 @@ class Placement:
 def thinned(xyz: Floats, count: int = _SAMPLE) -> Floats:
     """Evenly spaced rows, between `count` and twice as many, for statistics of a large scan."""
     return xyz[:: max(1, len(xyz) // count)]
+
+
+def trimmed_bounds(xyz: Floats) -> tuple[Floats, Floats]:
+    """The percentiles 0.5 and 99.5 of each axis, since one stray point must not move a room."""
+    ordered = np.sort(np.ascontiguousarray(xyz.T))  # several times quicker than `np.percentile`
+    rank = 0.005 * (len(xyz) - 1)
+    below, above = int(rank), math.ceil(rank)
+    ends = [ordered[:, [i, -1 - i]].T.astype(np.float64) for i in (below, above)]
+    low, high = ends[0] + (rank - below) * (ends[1] - ends[0])
+    return low, high

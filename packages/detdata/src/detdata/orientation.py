@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from detdata.frames import METRES, thinned
+from detdata.frames import METRES, thinned, trimmed_bounds
 from detdata.records import Floats
 
 _TALLEST = 25.0
@@ -12,8 +12,7 @@ _SMALLEST = 0.25
 
 def spans(xyz: Floats) -> tuple[Floats, Floats]:
     """The low and the high corner, without stray points."""
-    low, high = np.percentile(thinned(xyz, 20_000), [0.5, 99.5], axis=0)
-    return low, high
+    return trimmed_bounds(thinned(xyz, 20_000))
 
 
 def frame_doubt(xyz: Floats, *, scale: bool = True, up: bool = True) -> str | None:
@@ -52,8 +51,9 @@ def up_doubt(xyz: Floats) -> str | None:
     cells = (unit.clip(0, 0.999) * 12).astype(int)
     cover = np.empty(6)
     for side in range(6):
-        footprint = np.delete(cells, side % 3, 1) @ [12, 1]
-        cover[side] = len(np.unique(footprint[gaps[:, side] < 0.12])) / len(np.unique(footprint))
+        footprint = 12 * cells[:, (side + 1) % 3] + cells[:, (side + 2) % 3]
+        covered, occupied = np.bincount(footprint[gaps[:, side] < 0.12]), np.bincount(footprint)
+        cover[side] = np.count_nonzero(covered) / np.count_nonzero(occupied)
     lowness = np.concatenate([1 - furniture.mean(0), furniture.mean(0)])
     open_above = 1 - np.roll(cover, 3)
     tall = np.tile(np.log(size / 3.2).clip(min=0), 2)
@@ -76,12 +76,12 @@ def wall_yaw(xyz: Floats) -> float:
     plan = (sample - (low + high) / 2)[within & (sample[:, 2] > low[2] + 0.15)][:, :2]
     if len(plan) < 100:
         return 0.0
-    reach = np.hypot(*plan.T).max()
+    reach, columns = np.hypot(*plan.T).max(), np.array([*plan.T, np.ones(len(plan))], np.float32)
 
     def sharpness(degrees: float, step: float) -> float:
         cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-        turned = (plan @ [[cos, sin], [-sin, cos]] + reach) / step
-        return float(sum(np.square(np.bincount(axis.astype(int))).sum() for axis in turned.T))
+        turned = np.array([[cos, -sin, reach], [sin, cos, reach]], np.float32) / step @ columns
+        return float(sum(np.square(np.bincount(axis)).sum() for axis in turned.astype(int)))
 
     coarse = max(
         np.arange(-45.0, 45), key=lambda degrees: sharpness(degrees, max(0.08, reach / 100))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 
@@ -21,6 +20,8 @@ def hungarian_match(
     Returns:
         For each cost, (stages, batch, rows): the row's true box, or -1.
     """
+    from scipy.optimize import linear_sum_assignment  # slow to import, and only training needs it
+
     # A cost that is not finite means a loss that is not finite, which is the trainer's to report.
     flat = (
         torch.cat([cost.mT.flatten() for cost in costs]).detach().nan_to_num(1e9, 1e9, -1e9).cpu()

@@ -4,23 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
-
-
-class Linear(nn.Linear):
-    """On a CPU with AVX-512, a large one runs as a 1x1 convolution.
-
-    That goes to oneDNN, which on AMD's processors is twice as fast as the MKL behind a matmul.
-    """
-
-    def forward(self, input: Tensor) -> Tensor:
-        is_large = input.numel() * self.out_features >= 1 << 24 and min(self.weight.shape) >= 64
-        if not (_HAS_AVX512 and input.is_cpu and input.dtype == torch.float32 and is_large):
-            return super().forward(input)
-        image = input.reshape(1, 1, -1, self.in_features).permute(0, 3, 1, 2)
-        # A dilation changes nothing here, but without it torch would leave one thread with MKL.
-        out = F.conv2d(image, self.weight.view(*self.weight.shape, 1, 1), self.bias, dilation=2)
-        return out.permute(0, 2, 3, 1).reshape(*input.shape[:-1], -1)
+from issm.linear import Linear
 
 
 class BatchNorm(nn.Module):

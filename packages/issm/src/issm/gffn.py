@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from issm.blocks import BatchNorm, DepthwiseConv, DropPath, Linear
+from issm.blocks import BatchNorm, DepthwiseConv, DropPath
+from issm.linear import Linear
 
 
 class GFFN(nn.Module):

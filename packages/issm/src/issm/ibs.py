@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from issm.blocks import DepthwiseConv, Linear
+from issm.blocks import DepthwiseConv
+from issm.linear import Linear
 from issm.scanners import CORRELATION_CHANNELS, Geometry, Mamba2Scanner, Scanner, SpatialScanner
 from issm.settings import LayerSettings
 from issm.tables import VertexTable

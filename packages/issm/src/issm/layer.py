@@ -3,10 +3,12 @@
 from functools import partial
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from issm.blocks import BatchNorm, DropPath, Linear, PositionEmbedding
+from issm.blocks import BatchNorm, DropPath, PositionEmbedding
 from issm.gffn import GFFN
 from issm.ibs import IBS
+from issm.linear import Linear, linear
 from issm.settings import LayerSettings
 
 
@@ -20,8 +22,11 @@ class StateAttention(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, states: Tensor, position: Tensor) -> Tensor:
-        placed = states + position
-        update, _ = self.attention(placed, placed, placed, need_weights=False)
+        own = self.attention  # its forward pass would not use our quicker `linear`
+        qkv = linear(states + position, own.in_proj_weight, own.in_proj_bias)
+        query, key, value = qkv.unflatten(-1, (3, own.num_heads, -1)).permute(2, 0, 3, 1, 4)
+        mixed = F.scaled_dot_product_attention(query, key, value, None, own.dropout * self.training)
+        update = linear(mixed.transpose(1, 2).flatten(2), own.out_proj.weight, own.out_proj.bias)
         return self.norm(states + self.drop_path(update))
 
 

@@ -1,8 +1,8 @@
 """PointNet++, as GroupFree has it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -57,6 +57,12 @@ def build_levels(points: Tensor, settings: LevelSettings, count: int = 4) -> lis
     return levels
 
 
+class Step(NamedTuple):
+    weight: Tensor
+    bias: Tensor | None
+    norm: Callable[[Tensor], Tensor]
+
+
 class SharedMLP(nn.Module):
     """Linear, BatchNorm and ReLU, from each width to the next."""
 
@@ -69,14 +75,29 @@ class SharedMLP(nn.Module):
         self.norms = nn.ModuleList(nn.BatchNorm1d(width) for width in widths[1:])
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.finish(linear(features, self.weights[0])).relu()
+        steps = self.steps()
+        return _finish(linear(features, steps[0].weight, steps[0].bias), steps).relu()
 
-    def finish(self, hidden: Tensor) -> Tensor:
-        """All between the first Linear and the last ReLU."""
-        rows = self.norms[0](hidden.flatten(0, -2))
-        for step in range(1, len(self.norms)):
-            rows = self.norms[step](linear(rows.relu_(), self.weights[step]))
-        return rows.unflatten(0, hidden.shape[:-1])
+    def steps(self) -> list[Step]:
+        """Outside training a BatchNorm is a scale and a shift, which its Linear takes over."""
+        steps = []
+        norm: Any
+        for weight, norm in zip(self.weights, self.norms, strict=True):
+            if norm.training:
+                steps.append(Step(weight, None, norm))
+            else:
+                scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+                shift = norm.bias - norm.running_mean * scale
+                steps.append(Step(weight * scale[:, None], shift, lambda rows: rows))
+        return steps
+
+
+def _finish(hidden: Tensor, steps: list[Step]) -> Tensor:
+    """All between the first Linear and the last ReLU."""
+    rows = steps[0].norm(hidden.flatten(0, -2))
+    for weight, bias, norm in steps[1:]:
+        rows = norm(linear(rows.relu_(), weight, bias))
+    return rows.unflatten(0, hidden.shape[:-1])
 
 
 class SetAbstraction(SharedMLP):
@@ -86,15 +107,16 @@ class SetAbstraction(SharedMLP):
         super().__init__(3 + features, *widths)
 
     def forward(self, features: Tensor, level: Level) -> Tensor:  # type: ignore[override]
-        of_offsets, of_features = self.weights[0].split([3, features.shape[-1]], 1)
+        steps = self.steps()
+        of_offsets, of_features = steps[0].weight.split([3, features.shape[-1]], 1)
         # Features are projected before they are copied to every ball that holds them.
         projected = linear(features, of_features.contiguous()) if features.shape[-1] else None
 
         def pooled(offsets: Tensor, neighbors: Tensor) -> Tensor:
-            hidden = linear(offsets, of_offsets)
+            hidden = linear(offsets, of_offsets, steps[0].bias)
             if projected is not None:
                 hidden = group(projected, neighbors).add_(hidden)
-            hidden = self.finish(hidden)
+            hidden = _finish(hidden, steps)
             # max has the quicker backward pass, and amax the quicker forward one.
             return (hidden.max(2).values if hidden.requires_grad else hidden.amax(2)).relu()
 

@@ -2,23 +2,29 @@
 
 from typing import Any
 
-from pcserialize._tables import AXIS_DIGITS, DIGITS, LEVELS, STEP_BITS
+from pcserialize._tables import AXIS_DIGITS, DIGITS, HEAD_SHIFT, LEVELS, STATE, STEP_BITS
 
 
-def encode(x: Any, y: Any, z: Any, table: Any, state: Any, steps: int) -> Any:
-    code = x & 0
-    for shift in range(LEVELS * (steps - 1), -1, -LEVELS):
+def encode(x: Any, y: Any, z: Any, machine: Any) -> Any:
+    head, table, levels, steps = machine
+    top, mask = LEVELS * steps, (1 << levels) - 1
+    entry = head[((x >> top & mask) << levels | y >> top & mask) << levels | z >> top & mask]
+    code = entry >> HEAD_SHIFT
+    for shift in range(top - LEVELS, -1, -LEVELS):
         a, b, c = x >> shift & AXIS_DIGITS, y >> shift & AXIS_DIGITS, z >> shift & AXIS_DIGITS
-        entry = table[state | a << 2 * LEVELS | b << LEVELS | c]
-        code, state = code << STEP_BITS | entry & DIGITS, entry & ~DIGITS
+        entry = table[entry & STATE | a << 2 * LEVELS | b << LEVELS | c]
+        code = code << STEP_BITS | entry & DIGITS
     return code
 
 
-def decode(code: Any, table: Any, state: Any, steps: int) -> tuple[Any, Any, Any]:
-    x = y = z = code & 0
+def decode(code: Any, machine: Any) -> tuple[Any, Any, Any]:
+    head, table, levels, steps = machine
+    entry, mask = head[code >> STEP_BITS * steps & len(head) - 1], (1 << levels) - 1
+    digits = entry >> HEAD_SHIFT
+    x, y, z = digits >> 2 * levels, digits >> levels & mask, digits & mask
     for shift in range(STEP_BITS * (steps - 1), -1, -STEP_BITS):
-        entry = table[state | code >> shift & DIGITS]
+        entry = table[entry & STATE | code >> shift & DIGITS]
         x = x << LEVELS | entry >> 2 * LEVELS & AXIS_DIGITS
         y = y << LEVELS | entry >> LEVELS & AXIS_DIGITS
-        z, state = z << LEVELS | entry & AXIS_DIGITS, entry & ~DIGITS
+        z = z << LEVELS | entry & AXIS_DIGITS
     return x, y, z

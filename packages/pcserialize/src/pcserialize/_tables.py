@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 LEVELS = 3
-"""Octree levels a step. At three, a table is as small as a CPU's first cache."""
+"""Octree levels a step. At three, a table is about as small as a CPU's first cache."""
 STEP_BITS = 3 * LEVELS
 AXIS_DIGITS, DIGITS = (1 << LEVELS) - 1, (1 << STEP_BITS) - 1
+HEAD_SHIFT = 16
+STATE = (1 << HEAD_SHIFT) - 1 - DIGITS
 
 Curve = Literal["hilbert", "zorder"]
 
@@ -26,12 +28,16 @@ class _Pose(NamedTuple):
 
 
 class Machine(NamedTuple):
-    """`table[state + digits]` is `next state + new digits`; states are multiples of 512."""
+    """A code's highest `levels` take one step through `head`, and the rest `steps` through `table`.
 
-    encode: NDArray[np.int32]
-    decode: NDArray[np.int32]
-    starts: tuple[int, ...]
-    """The first state, by the number of empty levels that pad a code to whole steps."""
+    `table[state + digits]` is `next state + new digits`; states are multiples of 512.
+    `head[digits]` is `new digits << 16 | first state`.
+    """
+
+    head: NDArray[np.int32]
+    table: NDArray[np.int32]
+    levels: int
+    steps: int
 
 
 def _descend(pose: _Pose, octant: int) -> tuple[_Pose, int]:
@@ -51,8 +57,8 @@ def _descend(pose: _Pose, octant: int) -> tuple[_Pose, int]:
 
 
 @cache
-def machine(curve: Curve) -> Machine:
-    """Build the tables by exploring every pose that the curve reaches."""
+def _moves(curve: Curve) -> NDArray[np.int32]:
+    """(2, poses, 8): each child's pose and rank, for every pose that the curve reaches."""
     poses = [_Pose((0, 1, 2), (0, 0, 0), 0)]
     moves = []
     for pose in poses:  # grows as it goes
@@ -61,19 +67,30 @@ def machine(curve: Curve) -> Machine:
             if child not in poses:
                 poses.append(child)
             moves.append((poses.index(child), rank))
-    children, ranks = np.array(moves, np.int32).T.reshape(2, -1, 8)
+    return np.array(moves, np.int32).T.reshape(2, -1, 8)
 
-    first, digits = np.indices((len(poses), 1 << STEP_BITS), np.int32)
-    state, code = first, np.zeros_like(digits)
-    for level in reversed(range(LEVELS)):
-        x, y, z = (digits >> LEVELS * axis + level & 1 for axis in (2, 1, 0))
+
+@cache
+def _step(curve: Curve, encodes: bool, levels: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Two of (poses, 8**levels): the next state and the new digits."""
+    children, ranks = _moves(curve)
+    pose, digits = np.indices((len(children), 8**levels), np.int32)
+    code = np.zeros_like(digits)
+    for level in reversed(range(levels)):
+        x, y, z = (digits >> levels * axis + level & 1 for axis in (2, 1, 0))
         octants = x << 2 | y << 1 | z
-        state, code = children[state, octants], code << 3 | ranks[state, octants]
-    encode = state << STEP_BITS | code
-    decode = np.empty_like(encode)
-    decode[first, code] = state << STEP_BITS | digits
+        pose, code = children[pose, octants], code << 3 | ranks[pose, octants]
+    if not encodes:
+        code = code.argsort(1).astype(np.int32)
+        pose = np.take_along_axis(pose, code, 1)
+    return pose << STEP_BITS, code
 
-    # An empty level only rotates the axes, so three of them lead back to the first pose.
-    once = int(children[0, 0])
-    twice = int(children[once, 0])
-    return Machine(encode.ravel(), decode.ravel(), (0, twice << STEP_BITS, once << STEP_BITS))
+
+@cache
+def machine(curve: Curve, encodes: bool, bits: int) -> Machine:
+    """The head has only one state, so it can take a fourth level, and save a step."""
+    steps = max(0, bits - 2) // LEVELS
+    levels = bits - LEVELS * steps
+    states, digits = _step(curve, encodes, levels)
+    table = np.bitwise_or(*_step(curve, encodes, LEVELS)).ravel()
+    return Machine(digits[0] << HEAD_SHIFT | states[0], table, levels, steps)

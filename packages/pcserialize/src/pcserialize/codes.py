@@ -1,6 +1,5 @@
 """Positions along space-filling curves, for cells of a 3D grid."""
 
-import math
 from functools import cache
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from pcserialize import _reference
 from pcserialize._arrays import Array, cast, device_type, is_integral, namespace, require
-from pcserialize._tables import LEVELS, Curve, machine
+from pcserialize._tables import Curve, machine
 
 MAX_BITS = 21
 """The most bits an axis: three times as many fill a non-negative int64."""
@@ -49,31 +48,31 @@ def _translate(values: Array, bits: int, curve: Curve, encodes: bool) -> Array:
         raise ValueError(f"bits must be from 1 to {MAX_BITS}, not {bits}")
     if not is_integral(values):
         raise TypeError(f"{name} must be integers, not {values.dtype}")
-    xp, tables = namespace(values), machine(curve)
-    values, walk = cast(values, xp.int64), (tables.starts[-bits % LEVELS], math.ceil(bits / LEVELS))
+    xp = namespace(values)
+    values = cast(values, xp.int64)
     complaint = f"{name} must be from 0 to {(1 << width) - 1} with {bits} bits an axis"
 
     if device_type(values) == "cpu":
         from pcserialize import _cpu
 
         out = np.empty(values.shape[:-1] if encodes else (*values.shape, 3), np.int64)
-        kernel, table = (_cpu.encode, tables.encode) if encodes else (_cpu.decode, tables.decode)
-        if kernel(np.asarray(values).ravel(), table, *walk, out.reshape(-1)) >> width:
+        kernel, given = _cpu.encode if encodes else _cpu.decode, np.asarray(values).ravel()
+        if kernel(given, machine(curve, encodes, bits), out.reshape(-1)) >> width:
             raise ValueError(complaint)
         return xp.asarray(out, device=values.device)
 
     require(~(values >> width).any(), complaint)
-    table = _table_on(xp, values.device, curve, encodes)
+    tables = _machine_on(xp, values.device, curve, encodes, bits)
     if not encodes:
-        return xp.stack(_reference.decode(values, table, *walk), -1)
+        return xp.stack(_reference.decode(values, tables), -1)
     if device_type(values) != "cuda":
-        return _reference.encode(values[..., 0], values[..., 1], values[..., 2], table, *walk)
+        return _reference.encode(values[..., 0], values[..., 1], values[..., 2], tables)
     from pcserialize import _gpu
 
-    return _gpu.encode(values, table, *walk)
+    return _gpu.encode(values, *tables)
 
 
 @cache
-def _table_on(torch: Any, device: Any, curve: Curve, encodes: bool) -> Any:
-    tables = machine(curve)
-    return torch.asarray(tables.encode if encodes else tables.decode).to(device, torch.int64)
+def _machine_on(torch: Any, device: Any, curve: Curve, encodes: bool, bits: int) -> tuple[Any, ...]:
+    head, table, *counts = machine(curve, encodes, bits)
+    return *(torch.asarray(part).to(device, torch.int64) for part in (head, table)), *counts

@@ -1,10 +1,10 @@
 """Which implementation of an operator runs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor
@@ -42,6 +42,18 @@ def kernel_for(tensor: Tensor) -> Kernel:
 def precision_for(*tensors: Tensor) -> torch.dtype:
     """Geometry is in float32 at least."""
     return torch.float64 if any(t.dtype == torch.float64 for t in tensors) else torch.float32
+
+
+def operator(name: str) -> Callable[[Callable[..., Any]], Any]:
+    """Like `torch.library.custom_op`, whose first call would spend seconds importing a compiler."""
+
+    def register(function: Callable[..., Any]) -> Any:
+        schema = torch.library.infer_schema(function, mutates_args=())
+        torch.library.define(f"detheads::{name}", schema, tags=torch.Tag.pt2_compliant_tag)
+        torch.library.impl(f"detheads::{name}", "default", function)
+        return getattr(torch.ops.detheads, name).default
+
+    return register
 
 
 def load(operator: str, kernel: str) -> ModuleType:

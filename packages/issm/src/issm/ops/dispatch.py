@@ -1,10 +1,10 @@
 """Which implementation of an operator runs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor
@@ -41,6 +41,18 @@ def kernel_for(tensor: Tensor) -> Kernel:
             "or run under issm.use_kernel('reference')"
         )
     return _BY_DEVICE[tensor.device.type]
+
+
+def operator(name: str) -> Callable[[Callable[..., Any]], Any]:
+    """Like `torch.library.custom_op`, whose first call would spend seconds importing a compiler."""
+
+    def register(function: Callable[..., Any]) -> Any:
+        schema = torch.library.infer_schema(function, mutates_args=())
+        torch.library.define(f"issm::{name}", schema, tags=torch.Tag.pt2_compliant_tag)
+        torch.library.impl(f"issm::{name}", "default", function)
+        return getattr(torch.ops.issm, name).default
+
+    return register
 
 
 def load(operator: str, kernel: str) -> ModuleType:

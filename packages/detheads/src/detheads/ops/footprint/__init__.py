@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.library import register_autograd, register_fake
 
 from detheads.ops import dispatch
 from detheads.ops.footprint import reference
@@ -19,14 +20,14 @@ def shared_area(a: Tensor, b: Tensor) -> Tensor:
     return _area(a.reshape(-1, 7), b.reshape(-1, 7), kernel).view(a.shape[:-1])
 
 
-@torch.library.custom_op("detheads::shared_area", mutates_args=())
+@dispatch.operator("shared_area")
 def _area(a: Tensor, b: Tensor, kernel: str) -> Tensor:
     out = a.new_empty(len(a))
     dispatch.load("footprint", kernel).area(a.contiguous(), b.contiguous(), out)
     return out
 
 
-@torch.library.custom_op("detheads::shared_area_slopes", mutates_args=())
+@dispatch.operator("shared_area_slopes")
 def _slopes(a: Tensor, b: Tensor, kernel: str) -> Tensor:
     """The area's gradient in a. Moving an edge of a sweeps out the part of it that lies in b."""
     out = a.new_zeros(a.shape)
@@ -34,8 +35,8 @@ def _slopes(a: Tensor, b: Tensor, kernel: str) -> Tensor:
     return out
 
 
-_area.register_fake(lambda a, b, kernel: a.new_empty(a.shape[0]))
-_slopes.register_fake(lambda a, b, kernel: a.new_empty(a.shape))
+register_fake(_area, lambda a, b, kernel: a.new_empty(a.shape[0]))
+register_fake(_slopes, lambda a, b, kernel: a.new_empty(a.shape))
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -50,4 +51,4 @@ def _gradients(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
     return da, db, None
 
 
-_area.register_autograd(_gradients, setup_context=_save)
+register_autograd(_area, _gradients, setup_context=_save)

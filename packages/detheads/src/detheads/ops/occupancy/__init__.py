@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.library import register_fake
 
 from detheads.ops import dispatch
 from detheads.ops.occupancy import reference
@@ -20,7 +21,7 @@ def holds_points(boxes: Tensor, points: Tensor, count: int) -> Tensor:
     return _holds(boxes.detach().to(dtype), points.detach().to(dtype), count, kernel)
 
 
-@torch.library.custom_op("detheads::holds_points", mutates_args=())
+@dispatch.operator("holds_points")
 def _holds(boxes: Tensor, points: Tensor, count: int, kernel: str) -> Tensor:
     """A kernel may stop counting a box's points once it has enough."""
     centers, sizes, yaw = boxes.split([3, 3, 1], 1)
@@ -30,4 +31,4 @@ def _holds(boxes: Tensor, points: Tensor, count: int, kernel: str) -> Tensor:
     return found >= count
 
 
-_holds.register_fake(lambda boxes, *_: boxes.new_empty(boxes.shape[0], dtype=torch.bool))
+register_fake(_holds, lambda boxes, *_: boxes.new_empty(boxes.shape[0], dtype=torch.bool))

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.library import register_fake
 
 from detheads.ops import dispatch
 from detheads.ops.suppression import reference
@@ -28,7 +29,7 @@ def suppress(
     return _suppress(hulls, labels.long(), valid, threshold, by_union, kernel)
 
 
-@torch.library.custom_op("detheads::suppress", mutates_args=())
+@dispatch.operator("suppress")
 def _suppress(
     hulls: Tensor, labels: Tensor, valid: Tensor, threshold: float, by_union: bool, kernel: str
 ) -> Tensor:
@@ -38,4 +39,4 @@ def _suppress(
     return keep
 
 
-_suppress.register_fake(lambda hulls, labels, valid, *_: valid.new_empty(valid.shape))
+register_fake(_suppress, lambda hulls, labels, valid, *_: valid.new_empty(valid.shape))

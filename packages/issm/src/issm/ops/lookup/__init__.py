@@ -2,8 +2,8 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
+from torch.library import register_autograd, register_fake
 
 from issm.ops import dispatch
 from issm.ops.lookup import reference
@@ -43,22 +43,22 @@ def check_geometry(points: Tensor, boxes: Tensor) -> None:
     )
 
 
-@torch.library.custom_op("issm::vertex_lookup", mutates_args=())
+@dispatch.operator("vertex_lookup")
 def _forward(points: Tensor, boxes: Tensor, table: Tensor, kernel: str) -> Tensor:
     return dispatch.load("lookup", kernel).forward(points, boxes, table)
 
 
-@torch.library.custom_op("issm::vertex_lookup_backward", mutates_args=())
+@dispatch.operator("vertex_lookup_backward")
 def _backward(points: Tensor, boxes: Tensor, grad: Tensor, tables: int, kernel: str) -> Tensor:
     return dispatch.load("lookup", kernel).backward(points, boxes, grad, tables)
 
 
-@_forward.register_fake
+@register_fake(_forward)
 def _(points: Tensor, boxes: Tensor, table: Tensor, kernel: str) -> Tensor:
     return table.new_empty(points.shape[0], table.shape[-1], boxes.shape[1], points.shape[1])
 
 
-@_backward.register_fake
+@register_fake(_backward)
 def _(points: Tensor, boxes: Tensor, grad: Tensor, tables: int, kernel: str) -> Tensor:
     return grad.new_empty(tables, CELLS, CELLS, CELLS, grad.shape[1])
 
@@ -74,4 +74,4 @@ def _gradients(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
     return None, None, _backward(points, boxes, grad, ctx.tables, ctx.kernel), None
 
 
-_forward.register_autograd(_gradients, setup_context=_save)
+register_autograd(_forward, _gradients, setup_context=_save)

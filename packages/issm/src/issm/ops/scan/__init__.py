@@ -2,8 +2,8 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
+from torch.library import register_autograd, register_fake
 
 from issm.ops import dispatch
 from issm.ops.scan import reference
@@ -50,25 +50,25 @@ def scan(
     return y.to(x.dtype), h.to(h0.dtype)
 
 
-@torch.library.custom_op("issm::scan", mutates_args=())
+@dispatch.operator("scan")
 def _forward(inputs: list[Tensor], reverse: bool, kernel: str) -> tuple[Tensor, Tensor]:
     return dispatch.load("scan", kernel).forward(inputs, reverse)
 
 
-@torch.library.custom_op("issm::scan_backward", mutates_args=())
+@dispatch.operator("scan_backward")
 def _backward(
     inputs: list[Tensor], dy: Tensor, dh: Tensor, reverse: bool, kernel: str
 ) -> list[Tensor]:
     return dispatch.load("scan", kernel).backward(inputs, dy, dh, reverse)
 
 
-@_forward.register_fake
+@register_fake(_forward)
 def _(inputs: list[Tensor], reverse: bool, kernel: str) -> tuple[Tensor, Tensor]:
     x, *_, h0 = inputs
     return dispatch.float_like(x), dispatch.float_like(h0)
 
 
-@_backward.register_fake
+@register_fake(_backward)
 def _(inputs: list[Tensor], *_: Any) -> list[Tensor]:
     return list(map(dispatch.float_like, inputs))
 
@@ -82,4 +82,4 @@ def _gradients(ctx: Any, dy: Tensor, dh: Tensor) -> tuple[Any, ...]:
     return _backward(list(ctx.saved_tensors), dy, dh, *ctx.options), None, None
 
 
-_forward.register_autograd(_gradients, setup_context=_save)
+register_autograd(_forward, _gradients, setup_context=_save)

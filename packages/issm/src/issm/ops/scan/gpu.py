@@ -264,6 +264,8 @@ class Sweeps(NamedTuple):
     gates: Any
     source: tuple[Any, ...]
     reverse: bool = False
+    adjoint_warps: int = 4
+    """The fewest with which these gates spill no registers."""
 
     @property
     def parts(self) -> int:
@@ -292,7 +294,7 @@ class Sweeps(NamedTuple):
         dh0, sums = h.new_zeros(self.h0.shape), h.new_zeros(len(self.A) + 1)
         gradients = plane(dx, "dschr"), ddt, dB, plane(dh0, "shrc")
         more = plane(dh, "shrc"), given, gradients, sums
-        self._launch(adjoint_kernel, plane(h, "dshrc"), more)
+        self._launch(adjoint_kernel, plane(h, "dshrc"), more, num_warps=self.adjoint_warps)
         return sums[:-1].clone(), dh0, sums[-1].clone()
 
     def _launch(self, kernel: Any, h: Plane, more: tuple[Any, ...], **options: Any) -> None:
@@ -322,7 +324,7 @@ def _given_gates(source: tl.tensor, place: tl.tensor, inside: tl.tensor) -> tl.t
 def _sweeps(*inputs: Tensor, reverse: bool) -> Sweeps:
     x, dt, A, B, C, h0 = inputs
     source = plane(dt, "srhc"), plane(B, "src"), plane(C, "src")
-    return Sweeps(x[None], A, h0, _given_gates, source, reverse)
+    return Sweeps(x[None], A, h0, _given_gates, source, reverse, adjoint_warps=8)
 
 
 def forward(inputs: list[Tensor], reverse: bool) -> tuple[Tensor, Tensor]:

@@ -32,8 +32,8 @@ from issm.ops.simd import (
     zeros,
 )
 
-CHUNK = 32
-"""Steps whose inputs, gates and outputs fit in the first cache together."""
+CHUNK = 128
+"""Steps whose gates fit in the first cache, beside one vector of their inputs and outputs."""
 _LEAST_DECAY = 1e-12
 _FEW = 4
 """The channels that the published head size, 36, has beyond whole vectors."""

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
+from torch.library import register_autograd, register_fake
 
 from issm.ops import dispatch
 from issm.ops.lookup import check_geometry
@@ -80,23 +80,23 @@ def _along_a_curve(boxes: Tensor) -> Ordering[Tensor]:
     return serialize(boxes[..., :3].nan_to_num().clamp(-1000, 1000), 0.25)
 
 
-@torch.library.custom_op("issm::spatial_scan", mutates_args=())
+@dispatch.operator("spatial_scan")
 def _forward(inputs: list[Tensor], states_only: bool, kernel: str) -> tuple[Tensor, Tensor]:
     return dispatch.load("spatial_scan", kernel).forward(inputs, states_only)
 
 
-@torch.library.custom_op("issm::spatial_scan_backward", mutates_args=())
+@dispatch.operator("spatial_scan_backward")
 def _backward(inputs: list[Tensor], dy: Tensor | None, dh: Tensor, kernel: str) -> list[Tensor]:
     return dispatch.load("spatial_scan", kernel).backward(inputs, dy, dh)
 
 
-@_forward.register_fake
+@register_fake(_forward)
 def _(inputs: list[Tensor], states_only: bool, kernel: str) -> tuple[Tensor, Tensor]:
     x, h = inputs[0], dispatch.float_like(inputs[4])
     return h.new_empty(0 if states_only else x.shape[1:]), h
 
 
-@_backward.register_fake
+@register_fake(_backward)
 def _(inputs: list[Tensor], *_: Any) -> list[Tensor]:
     return list(map(dispatch.float_like, inputs[:-2]))
 
@@ -111,4 +111,4 @@ def _gradients(ctx: Any, dy: Tensor, dh: Tensor) -> tuple[Any, ...]:
     return [*found, None, None], None, None
 
 
-_forward.register_autograd(_gradients, setup_context=_save)
+register_autograd(_forward, _gradients, setup_context=_save)

@@ -142,8 +142,9 @@ def _gates(scene: Scene, head: int, d: int, memory: Memory) -> tile.Gates:
 
 
 @jit
-def _forward(scene: Scene, y: Floats, h: Floats, first: int, end: int, memory: Memory) -> None:
-    for k in range(first * LANES, end * LANES, LANES):
+def _forward(scene: Scene, y: Floats, h: Floats, part: int, parts: int, memory: Memory) -> None:
+    """Parts take tiles in turn, since neighbouring ones have about as much work."""
+    for k in range(part * LANES, len(scene.boxes), parts * LANES):
         _shared_gates(scene, k, memory)
         for head in range(len(scene.A)):
             _step_sizes(scene, head, memory)
@@ -166,14 +167,14 @@ def _backward(
     scene: Scene,
     given: tuple[Floats, Floats],
     grad: Gradients,
-    first: int,
-    end: int,
+    part: int,
+    parts: int,
     memory: Memory,
     work: Floats,
 ) -> None:
     """`work` is zero between tiles. It holds the gradients of B and C by direction, then of dt."""
     (dy, dh), ddt = given, work[-1]
-    for k in range(first * LANES, end * LANES, LANES):
+    for k in range(part * LANES, len(scene.boxes), parts * LANES):
         _shared_gates(scene, k, memory)
         for head in range(len(scene.A)):
             _step_sizes(scene, head, memory)
@@ -263,9 +264,9 @@ def forward(inputs: list[Tensor], states_only: bool) -> tuple[Tensor, Tensor]:
     y = host.empty(parts, len(scenes), *scenes[0].x.shape[1:])
     h = host.zeros(len(scenes), *scenes[0].h.shape)
 
-    def work(part: int, s: int, first: int, end: int) -> None:
+    def work(part: int, s: int, *_: int) -> None:
         y[part, s].fill(0)
-        _forward(scenes[s], y[part, s], h[s], first, end, _new_memory(scenes[s], states_only))
+        _forward(scenes[s], y[part, s], h[s], part, parts, _new_memory(scenes[s], states_only))
 
     host.run(work, len(scenes), tiles)
     means = host.trimmed(h.swapaxes(2, 3), h0).div_(len(x))
@@ -282,11 +283,11 @@ def backward(inputs: list[Tensor], dy: Tensor | None, dh: Tensor) -> list[Tensor
     shapes = [a.shape for a in one[:5]] + [(*one.table.shape, LANES), (1,)]
     grads = Gradients(*(host.zeros(parts, len(scenes), *shape) for shape in shapes))
 
-    def work(part: int, s: int, first: int, end: int) -> None:
+    def work(part: int, s: int, *_: int) -> None:
         own = Gradients(*(grad[part, s] for grad in grads))
         gates = host.zeros(2 * len(x) + 1, x.shape[2], LANES)
         memory = _new_memory(scenes[s], states_only=dy is None)
-        _backward(scenes[s], (dys[s], dhs[s]), own, first, end, memory, gates)
+        _backward(scenes[s], (dys[s], dhs[s]), own, part, parts, memory, gates)
 
     host.run(work, len(scenes), tiles)
     return [

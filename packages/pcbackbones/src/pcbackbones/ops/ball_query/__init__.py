@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.library import register_fake
 
 from pcbackbones import backends
 from pcbackbones.ops import dispatch
@@ -34,12 +35,12 @@ def ball_query(centers: Tensor, points: Tensor, radius: float, count: int) -> Te
     return _query(centers, points, squared, count, kernel)
 
 
-@torch.library.custom_op("pcbackbones::ball_query", mutates_args=())
+@dispatch.operator("ball_query")
 def _query(centers: Tensor, points: Tensor, squared: float, count: int, kernel: str) -> Tensor:
     module = dispatch.load("ball_query", kernel)
     return module.query(centers.contiguous(), points.contiguous(), squared, count)
 
 
-@_query.register_fake
+@register_fake(_query)
 def _(centers: Tensor, points: Tensor, squared: float, count: int, kernel: str) -> Tensor:
     return centers.new_empty(*centers.shape[:2], count, dtype=torch.int64)

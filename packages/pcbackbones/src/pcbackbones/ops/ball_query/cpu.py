@@ -75,6 +75,11 @@ def _query(centers: Floats, points: Floats, squared: float, out: NDArray[np.int6
 def query(centers: Tensor, points: Tensor, squared: float, count: int) -> Tensor:
     require_finite(centers)
     out = centers.new_empty(*centers.shape[:2], count, dtype=torch.int64)
-    jobs = list(zip(centers.numpy(), points.numpy(), out.numpy(), strict=True))
+    size = -(-centers.shape[1] // max(1, torch.get_num_threads() // len(centers)))
+    jobs = [
+        (own[start : start + size], cloud, found[start : start + size])
+        for own, cloud, found in zip(centers.numpy(), points.numpy(), out.numpy(), strict=True)
+        for start in range(0, len(own), size)
+    ]
     for_each(lambda job: _query(job[0], job[1], squared, job[2]), jobs)
     return out

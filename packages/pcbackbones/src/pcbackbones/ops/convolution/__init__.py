@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.library import register_autograd, register_fake
 
 from pcbackbones import backends
 from pcbackbones.ops import dispatch
@@ -59,7 +60,7 @@ def sparse_conv(features: Tensor, weight: Tensor, kernel_map: KernelMap) -> Tens
     return _convolve(features.to(dtype), weight.to(dtype), sources, targets, kernel)
 
 
-@torch.library.custom_op("pcbackbones::sparse_conv", mutates_args=())
+@dispatch.operator("sparse_conv")
 def _convolve(
     features: Tensor, weight: Tensor, sources: Tensor, targets: Tensor | None, kernel: str
 ) -> Tensor:
@@ -67,18 +68,18 @@ def _convolve(
     return module.convolve(features.contiguous(), weight, sources.contiguous())
 
 
-@torch.library.custom_op("pcbackbones::sparse_conv_weight_grad", mutates_args=())
+@dispatch.operator("sparse_conv_weight_grad")
 def _weight_grad(features: Tensor, grad: Tensor, sources: Tensor, kernel: str) -> Tensor:
     module = dispatch.load("convolution", kernel)
     return module.weight_grad(features.contiguous(), grad.contiguous(), sources.contiguous())
 
 
-@_convolve.register_fake
+@register_fake(_convolve)
 def _(features: Tensor, weight: Tensor, sources: Tensor, *_: Any) -> Tensor:
     return features.new_empty(sources.shape[1], weight.shape[2])
 
 
-@_weight_grad.register_fake
+@register_fake(_weight_grad)
 def _(features: Tensor, grad: Tensor, sources: Tensor, kernel: str) -> Tensor:
     return features.new_empty(sources.shape[0], features.shape[1], grad.shape[1])
 
@@ -96,4 +97,4 @@ def _gradients(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
     return dfeatures, dweight, None, None, None
 
 
-_convolve.register_autograd(_gradients, setup_context=_save)
+register_autograd(_convolve, _gradients, setup_context=_save)

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.library import register_fake
 
 from pcbackbones import backends
 from pcbackbones.ops import dispatch
@@ -41,11 +42,11 @@ def check_clouds(**clouds: Tensor) -> None:
         raise ValueError(f"{' and '.join(clouds)} must have the same batch size")
 
 
-@torch.library.custom_op("pcbackbones::farthest_point_sample", mutates_args=())
+@dispatch.operator("farthest_point_sample")
 def _sample(points: Tensor, count: int, kernel: str) -> Tensor:
     return dispatch.load("sampling", kernel).sample(points.contiguous(), count)
 
 
-@_sample.register_fake
+@register_fake(_sample)
 def _(points: Tensor, count: int, kernel: str) -> Tensor:
     return points.new_empty(points.shape[0], count, dtype=torch.int64)

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.library import register_fake
 from torch.nn import functional as F
 
 from pcbackbones.ops import dispatch
@@ -45,7 +46,7 @@ def group(values: Tensor, index: Tensor) -> Tensor:
     return values.flatten(0, 1).index_select(0, rows).unflatten(0, index.shape)
 
 
-@torch.library.custom_op("pcbackbones::three_nearest", mutates_args=())
+@dispatch.operator("three_nearest")
 def _nearest(targets: Tensor, sources: Tensor, kernel: str) -> tuple[Tensor, Tensor]:
     found = _empty(targets, sources, kernel)
     dispatch.load("three_nearest", kernel).nearest(
@@ -58,4 +59,4 @@ def _empty(targets: Tensor, sources: Tensor, kernel: str) -> tuple[Tensor, Tenso
     return targets.new_empty(targets.shape), targets.new_empty(targets.shape, dtype=torch.int64)
 
 
-_nearest.register_fake(_empty)
+register_fake(_nearest, _empty)
