@@ -79,7 +79,7 @@ def test_any_size_and_layout(convert, count):
     assert hilbert_decode(hilbert_encode(convert(cells), 21), 21).tolist() == cells.tolist()
 
 
-def test_the_gpu_operator_passes_opcheck():
+def test_the_triton_operator_passes_opcheck():
     pytest.importorskip("triton")
     from pcserialize._gpu import encode
 

@@ -58,7 +58,7 @@ class Network(nn.Module):
             layers.append(self.head.predict(layer, states, selection))
             return layers[-1].boxes.detach()
 
-        if isinstance(self.decoder, issm.ISSMDecoder) or self.decoder.reads_boxes:
+        if self.decoder.reads_boxes:
             decoded = self.decoder(*start, refine)
         else:
             decoded = self.decoder(*start, bounds=bounds)

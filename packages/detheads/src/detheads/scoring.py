@@ -54,7 +54,7 @@ def judge_scene(
     found, found_labels, scores = (part.detach().cpu()[order] for part in detections)
     boxes, labels = boxes.cpu(), labels.cpu()
     rows, columns = (found_labels[:, None] == labels).nonzero(as_tuple=True)
-    iou = torch.zeros(len(found), len(boxes) + 1, dtype=torch.float64)
+    iou = found.new_zeros(len(found), len(boxes) + 1, dtype=torch.float64)
     iou[rows, columns] = paired_iou(found[rows].double(), boxes[columns].double())
     overlap, candidate = (part.numpy() for part in iou.max(1))
 

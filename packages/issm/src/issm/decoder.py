@@ -22,6 +22,8 @@ class DecoderOutput(NamedTuple):
 class ISSMDecoder(nn.Module):
     """A stack of `ISSMDecoderLayer`. The last leaves the scene alone: nothing would read it."""
 
+    reads_boxes = True
+
     def __init__(
         self, width: int, settings: DecoderSettings = DecoderSettings(), states: int | None = None
     ) -> None:

@@ -222,6 +222,7 @@ def adjoint_kernel(
             running += tl.sum(change, 0)
             dlog = running[None, :] - tl.cumsum(change, 0) + change
             ddt = dlog * A + dwrite * B
+            tl.debug_barrier()  # other threads may still be reading what this one replaces
             tl.store(address(ddt_out, ddt_at), ddt * slope, in_k)
             dA += tl.sum(dlog * dt)
             dshared += tl.sum(ddt * dt * log_slope)
@@ -234,7 +235,7 @@ def adjoint_kernel(
         else:
             if dy_in is not None:
                 running += tl.sum(read(ddt_out, ddt_at, in_k), 0)
-            tl.debug_barrier()  # another thread may hold a copy of what this one clears
+            tl.debug_barrier()
             tl.store(address(ddt_out, ddt_at), 0.0, in_k)
 
         if dy_in is not None:

@@ -28,7 +28,7 @@ def farthest_point_sample(points: Tensor, count: int) -> Tensor:
     points, kernel = points.detach().float(), dispatch.kernel_for(points)
     if theirs := backends.active("pointnet2-ops"):
         return theirs.sample(points, count)
-    if kernel == "reference" or count == 0:
+    if kernel == "reference" or count <= 1:  # nothing to search for
         return reference.sample(points, count)
     return _sample(points, count, kernel)
 
