@@ -142,12 +142,11 @@ class Detector:
         settings = self.card.settings
         mirrored = replace(scene, xyz=scene.xyz * np.array([x, y, 1], np.float32))
         cloud = to_cloud(mirrored, settings.inputs).to(self._device)
-        *stacked, starts = (self._graph or self._propose)(cloud)
+        boxes, objectness, probabilities, starts = (self._graph or self._propose)(cloud)
         back = cloud.new_tensor([x, y, 1, 1, 1, 1, x * y])
         turn = cloud.new_tensor([0] * 6 + [torch.pi * (x < 0 and bool(settings.rotated))])
-        return [
-            Proposals(boxes * back + turn, o, p) for boxes, o, p in zip(*stacked, strict=True)
-        ], starts
+        stages = map(Proposals, boxes * back + turn, objectness, probabilities)
+        return list(stages), starts
 
     def _propose(self, cloud: Tensor) -> list[Tensor]:
         """The fields of `Proposals`, with an axis of stages, and then the queries' points."""

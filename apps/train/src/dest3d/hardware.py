@@ -57,9 +57,8 @@ def keep_freed_memory() -> None:
     Faulting the same tensors in again takes up to a third of a step on a CPU. The user's own
     MALLOC_ variables come first.
     """
-    if platform.libc_ver()[0] == "glibc" and not any(
-        name.startswith("MALLOC_") for name in os.environ
-    ):
+    is_tuned = any(name.startswith("MALLOC_") for name in os.environ)
+    if platform.libc_ver()[0] == "glibc" and not is_tuned:
         trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 1 << 30)
         libc.mallopt(mmap_threshold, 1 << 28)

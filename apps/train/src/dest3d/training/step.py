@@ -43,10 +43,10 @@ def take_step(
 
 
 def batch_loss(network: Network, batch: Batch, precision: str) -> LossTerms:
+    if not network.training:
+        network.train()
     with torch.autocast(batch.clouds[0].device.type, torch.bfloat16, precision == "bf16"):
-        output = (network if network.training else network.train())(
-            batch.clouds, batch.voxel_counts
-        )
+        output = network(batch.clouds, batch.voxel_counts)
     return network.loss(output, Targets.pad(batch.boxes, batch.labels), batch.owners)
 
 

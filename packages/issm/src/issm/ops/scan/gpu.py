@@ -2,8 +2,7 @@
 
 A program owns a block of one head's state in one direction, and walks the sequence. Inside a
 chunk, the decay from step s to step t is a running product, so nothing is divided and no exponent
-is positive. Channels are the rows of every product, since only they are many enough to share among
-the warps.
+is positive. Channels are the rows of the products, since only they are enough to share among warps.
 
 The kernels get their gates from a function, `GATES(source, place, inside)`. It returns dt, B and C,
 whether any step changes a state, and two slopes: of dt in whatever the gradient is wanted for, and
