@@ -20,10 +20,11 @@ def scaling(device: str) -> Iterator[Row]:
     if row.megabytes:
         yield Row(f"{row.name}: memory", row.megabytes, None, "S", peak_megabytes(small), 12, "MB")
 
-    works = {
-        f"DEST layer with backward, {shape}": with_backward(*new_layer(*SHAPES[shape], device)[:2])
-        for shape in SHAPES
-    }
+    works = {}
+    for shape in SHAPES:
+        layer, wanted, _ = new_layer(*SHAPES[shape], device)
+        works[f"DEST layer, {shape}"] = forward(layer)
+        works[f"DEST layer with backward, {shape}"] = with_backward(layer, wanted)
     works |= {f"predict, {preset}": Subject(preset, device).predict for preset in HEADLINE}
     for name, work in works.items():
         yield compare(f"{name}, 2 threads", threads(2)(work), "1 thread", threads(1)(work), 1 / 1.6)

@@ -180,7 +180,9 @@ def backward(inputs: list[Tensor], dy: Tensor, dh: Tensor, reverse: bool) -> lis
     def work(part: int, s: int, first: int, end: int) -> None:
         arrays = xs[s], dts[s], host.padded(A), Bs[s], Cs[s], h[s]
         gradients = dx[part, s], ddt[s], dA[part, s], dB[s], dC[s], dh0[s]
-        memory = host.zeros(6, STRIP, M + 1, LANES)[:, :, :M], tile.new_scratch(M)
+        own = host.empty(6, STRIP, M + 1, LANES)
+        own[3:].fill(0)
+        memory = own[:, :, :M], tile.new_scratch(M)
         dx[part, s].fill(0)
         _backward(arrays, x.shape[-1], dys[s], gradients, step, (first, end), *memory)
 

@@ -281,10 +281,12 @@ def backward(inputs: list[Tensor], dy: Tensor | None, dh: Tensor) -> list[Tensor
     one, tiles = scenes[0], dhs.shape[2] // LANES
     parts = host.parts_per_scene(len(scenes), tiles)
     shapes = [a.shape for a in one[:5]] + [(*one.table.shape, LANES), (1,)]
-    grads = Gradients(*(host.zeros(parts, len(scenes), *shape) for shape in shapes))
+    grads = Gradients(*(host.empty(parts, len(scenes), *shape) for shape in shapes))
 
     def work(part: int, s: int, *_: int) -> None:
         own = Gradients(*(grad[part, s] for grad in grads))
+        for grad in own:
+            grad.fill(0)
         gates = host.zeros(2 * len(x) + 1, x.shape[2], LANES)
         memory = _new_memory(scenes[s], states_only=dy is None)
         _backward(scenes[s], (dys[s], dhs[s]), own, part, parts, memory, gates)
