@@ -56,11 +56,8 @@ class SparseResNet(nn.Module):
         corners, scenes = voxels.cells * (4 * self.settings.voxel), voxels.scenes
         sizes = [levels[2] for levels in counts] or torch.bincount(scenes).tolist()
         padded = pad_sequence(list(corners.split(sizes)), batch_first=True)
-        rows = farthest_point_sample(padded, self.settings.points)
-        rows = (
-            rows
-            + torch.searchsorted(scenes, torch.arange(len(clouds), device=rows.device))[:, None]
-        )
+        starts = torch.searchsorted(scenes, torch.arange(len(clouds), device=scenes.device))
+        rows = starts[:, None] + farthest_point_sample(padded, self.settings.points)
         return ScenePoints(corners[rows], F.embedding(rows, features))
 
     def voxel_features(
