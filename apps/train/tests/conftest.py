@@ -5,7 +5,8 @@ import pytest
 
 import detdata
 from dest3d.cli import main
-from dest3d.presets import PRESETS, toy_of
+from dest3d.presets import PRESETS
+from dest3d.shrunk import toy_of
 
 
 @pytest.fixture

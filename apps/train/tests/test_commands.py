@@ -12,8 +12,8 @@ import yaml
 import detdata
 import detdata.geometry
 from dest3d import Detector
-from dest3d.placing import place
 from dest3d.presets import PRESETS
+from dest3d.training.job import read_config
 
 APP = Path(__file__).parent.parent
 
@@ -154,6 +154,18 @@ def test_dest_goes_on_a_fusion_backbone_by_settings_alone(cli, toy_config, tmp_p
     assert Detector.load(tmp_path).card.settings.decoder.layer.state_hidden == 8
 
 
+def test_a_file_swaps_a_part_as_the_command_line_does(refusal, tmp_path):
+    file = tmp_path / "swap.yaml"
+    file.write_text("{preset: vdetr, head.dropout: 0, head.kind: 3detr, decoder.kind: dest}")
+    job = read_config(file)
+    assert (job.head.kind, job.head.dropout, job.head.queries) == ("3detr", 0, 1024)
+    assert (job.decoder.kind, job.decoder.layers, job.decoder.heads) == ("dest", 8, 4)
+    for text, words in [("decoder.kind: rnn", "one of dest, transformer"), ("head: 3", "at head")]:
+        file.write_text(f"preset: vdetr\n{text}")
+        message = refusal("train", "--config", file)
+        assert words in message and "swap.yaml" in message
+
+
 def test_one_class_with_no_box_or_200_trains(cli, toy_config, scans, tmp_path):
     for name, count in [("none", 0), ("many", 200), ("one", 1)]:
         shutil.copy(scans / "train/room0000.ply", tmp_path / f"{name}.ply")
@@ -178,18 +190,3 @@ def test_one_class_with_no_box_or_200_trains(cli, toy_config, scans, tmp_path):
         card = Detector.load(out).card
         assert (card.classes, card.settings.rotated) == (("peg",), False)
         assert card.mean_sizes[0] == pytest.approx((0.5, 0.3, 1))
-
-
-def test_a_benchmark_scan_is_predicted_where_it_was_trained(cli, toy_config, samples, tmp_path):
-    folder = samples / "scannet_mmdet3d"
-    cli("train", "--config", toy_config("dest_vdetr"), "--data", folder, "--out", tmp_path)
-    detector, path = Detector.load(tmp_path), folder / "points/scene0000_00.bin"
-    scene, placement = place(path, detector.card.settings.inputs)
-    np.testing.assert_array_equal(scene.xyz, detdata.open_dataset(folder).train[0].load().xyz)
-    exported = samples / "scannet_votenet/scannet_train_detection_data/scene0000_00_vert.npy"
-    np.testing.assert_allclose(
-        place(exported, detector.card.settings.inputs)[0].xyz, scene.xyz, atol=1e-5
-    )
-    # Restored boxes hold the same points of the file as they do of the aligned scene.
-    box = placement.restore(scene.boxes)[2]
-    assert detdata.geometry.inside(detdata.read_scan(path).xyz, box).sum() == 2746

@@ -7,10 +7,11 @@ import detdata
 from dest3d.commands.presets import parameter_count
 from dest3d.detector import Detector
 from dest3d.inputs import evaluation_sample, to_cloud
+from dest3d.plain import flatten
 from dest3d.presets import PRESETS
-from dest3d.settings import flatten
 from dest3d.training.batches import Batches
-from dest3d.training.data import card_for, open_data
+from dest3d.training.card import card_for
+from dest3d.training.data import open_data
 from dest3d.training.job import job_from
 from dest3d.training.schedule import learning_rate
 from dest3d.training.step import parameter_groups

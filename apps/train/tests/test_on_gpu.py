@@ -20,7 +20,8 @@ from dest3d.detector import Detector
 from dest3d.errors import UsageError
 from dest3d.presets import PRESETS
 from dest3d.training.batches import Batches
-from dest3d.training.data import card_for, open_data
+from dest3d.training.card import card_for
+from dest3d.training.data import open_data
 from dest3d.training.job import job_from
 from dest3d.training.step import batch_loss, new_optimizer, take_step
 

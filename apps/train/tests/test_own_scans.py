@@ -8,7 +8,8 @@ import torch
 
 import detdata
 from dest3d import Detector
-from dest3d.floors import Examined, examine_floor
+from dest3d.findings import Examined
+from dest3d.floors import examine_floor
 from dest3d.suitability import shortfalls
 from detdata.geometry import inside, turn_matrix
 from detheads import Proposals, box_iou

@@ -17,7 +17,7 @@ def test_each_built_in_study_runs_through(cli, toy_config, tmp_path, monkeypatch
     assert study.published.keys() <= study.variants.keys()
 
     more = []
-    if name == "data_efficiency":
+    if "PRETRAINED" in source.read_text():
         cli("train", "--config", toy_config("groupfree_s_sunrgbd"), "--out", tmp_path / "source")
         more = ["--pretrained", tmp_path / "source"]
     table = cli("study", name, "--toy", "--seeds", 0, "--out", tmp_path / "study", *more)
@@ -45,6 +45,13 @@ def test_an_own_grid_is_listed_run_once_and_kept_as_text(cli, refusal, scans, tm
         rows = list(csv.DictReader(file))
     assert [row["variant"] for row in rows] == ["'=A1|<b>"] * 2 and rows[0]["mAP50 deviation"]
     assert "other settings" in refusal(*study, "--set", "optimizer.clip=1")
+
+
+def test_a_variant_changes_only_what_it_names(tmp_path):
+    text = "settings: {preset: vdetr, decoder: {layers: 3}}\nvariants: {a: {decoder: {heads: 2}}}"
+    (tmp_path / "mine.yaml").write_text(text)
+    (row,) = rows_of(*read_study(str(tmp_path / "mine.yaml")), {}, None, False)
+    assert [(job.decoder.layers, job.decoder.heads) for job in row.runs.values()] == [(3, 2)]
 
 
 def test_the_papers_figures_stand_beside_scannet_results(cli, samples, tmp_path):

@@ -342,3 +342,15 @@ def test_bad_labels_are_named(tmp_path, name, content, words):
     (tmp_path / name).write_text(content)
     with pytest.raises(DataError, match=f"{name}.*{words}"):
         read_labels(tmp_path / name)
+
+
+def test_a_benchmark_scan_is_placed_where_it_was_trained(samples):
+    folder = samples / "scannet_mmdet3d"
+    path = folder / "points/scene0000_00.bin"
+    scene, placement = detdata.place_scan(path)
+    np.testing.assert_array_equal(scene.xyz, detdata.open_dataset(folder).train[0].load().xyz)
+    exported = samples / "scannet_votenet/scannet_train_detection_data/scene0000_00_vert.npy"
+    np.testing.assert_allclose(detdata.place_scan(exported)[0].xyz, scene.xyz, atol=1e-5)
+    # Restored boxes hold the same points of the file as they do of the aligned scene.
+    box = placement.restore(scene.boxes)[2]
+    assert detdata.geometry.inside(detdata.read_scan(path).xyz, box).sum() == 2746

@@ -1,2 +1,2 @@
 from .detector import Detector as Detector
-from .detector import Found as Found
+from .findings import Found as Found

@@ -3,36 +3,27 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 import detheads
 from dest3d.errors import UsageError
-from dest3d.floors import Examined, examine_floor, joined
+from dest3d.findings import Examined, Found
+from dest3d.floors import examine_floor
 from dest3d.graphs import Function, captured
-from dest3d.hardware import keep_freed_memory
 from dest3d.inputs import evaluation_sample, to_cloud
 from dest3d.model_file import ModelCard, read_model, write_model
 from dest3d.network import Network
-from dest3d.placing import place
-from detdata import Placement, Scan, Scene
+from dest3d.process import keep_freed_memory
+from detdata import Placement, Scan, Scene, place_scan
 from detdata.orientation import wall_yaw
 from detdata.settings import Units, Up
 from detdata.tiling import is_floor
 from detheads import Proposals
-
-
-class Found(NamedTuple):
-    """Objects, best first, in the scan's own frame and units."""
-
-    boxes: NDArray[np.floating]
-    """(n, 7): centre, size, and the yaw about the up axis."""
-    labels: list[str]
-    scores: NDArray[np.float32]
 
 
 class Detector:
@@ -95,7 +86,9 @@ class Detector:
             units: by default metres, likewise.
             tta: pool the boxes of the scan's four mirror images, in four times the time.
         """
-        return self.find(*place(scan, self.card.settings.inputs, up, units), min_score, tta)
+        return self.find(
+            *place_scan(scan, self.card.settings.inputs.frame, up, units), min_score, tta
+        )
 
     def find(
         self, scene: Scene, placement: Placement, min_score: float, tta: bool = False
@@ -130,11 +123,13 @@ class Detector:
 
         def survivors(proposals: Proposals) -> Proposals:
             keep = detheads.survivors(proposals, points, settings.postprocess)
-            return Proposals(*(part[keep].cpu() for part in proposals))
+            return Proposals(*(part.cpu() for part in proposals.where(keep)))
 
         pool = [stage for view, _ in views for stage in view[-settings.postprocess.stages :]]
         return Examined(
-            survivors(joined(pool)), [survivors(s) for s in stages if by_stage], candidates.cpu()
+            survivors(Proposals.join(pool)),
+            [survivors(s) for s in stages if by_stage],
+            candidates.cpu(),
         )
 
     def _view(self, scene: Scene, x: int, y: int) -> tuple[list[Proposals], Tensor]:
@@ -154,7 +149,7 @@ class Detector:
             self.network.eval()
         output = self.network([cloud])
         starts = output.selection.points[0, output.selection.index[0]]
-        return [*joined(self.network.proposals(output)), starts]
+        return [*Proposals.join(self.network.proposals(output)), starts]
 
     @property
     def _device(self) -> torch.device:

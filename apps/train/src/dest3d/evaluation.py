@@ -10,8 +10,7 @@ from torch import distributed
 
 import detheads
 from dest3d.detector import Detector
-from dest3d.settings import ModelSettings
-from detdata import Dataset, Entry, class_indices
+from detdata import Entry, class_indices
 from detheads import Proposals, SceneHits
 
 
@@ -60,19 +59,6 @@ class _Judged(NamedTuple):
     stages: list[SceneHits]
     with_candidate: int
     unknown: set[str]
-
-
-def usable(entries: Sequence[Entry], data: Dataset, settings: ModelSettings) -> Sequence[Entry]:
-    """V-DETR's published loader drops a benchmark's scenes that have no box, from both splits."""
-    drops = data.benchmark and settings.head.kind == "vdetr"
-    return [entry for entry in entries if len(entry.boxes) or not drops]
-
-
-def scored_entries(data: Dataset, settings: ModelSettings) -> tuple[Sequence[Entry], list[str]]:
-    """The scenes to score, and what the user must know about that choice."""
-    if entries := usable(data.val, data, settings):
-        return entries, []
-    return data.train, ["There is no validation scan, so scores are on the training scans"]
 
 
 def evaluate(

@@ -7,11 +7,11 @@ from torch import Tensor
 from dest3d.settings import InputSettings
 from detdata import DataError, Scene, sample_points
 from detdata.orientation import surface_directions
+from detdata.placing import without_strays
 
 MAX_POINTS = 600_000
 """Of one room, where a model takes all points. It bounds the memory for very dense scans."""
 
-_REACH = 50
 _SCANNET_MEAN = np.array([109.8, 97.2, 83.8], np.float32)
 
 
@@ -30,19 +30,6 @@ def to_cloud(scene: Scene, settings: InputSettings) -> Tensor:
         height = scene.xyz[:, 2] - np.percentile(scene.xyz[:, 2], 0.99)
         columns += [height[None], np.ones_like(height)[None], 3 * surface_directions(scene.xyz).T]
     return torch.from_numpy(np.stack([c for part in columns for c in part], 1, dtype=np.float32))
-
-
-def without_strays(scene: Scene) -> Scene:
-    """Drop points far from the room, such as those seen through a window."""
-    if max(scene.xyz.max(), -scene.xyz.min()) <= _REACH:
-        return scene
-    rows = np.flatnonzero(np.abs(scene.xyz).max(1) <= _REACH)
-    if len(rows) < len(scene.xyz) / 2:
-        raise DataError(
-            f"{scene.name} lies mostly over {_REACH} m from its origin. Check --units; and a model "
-            "of single views needs the camera at the origin"
-        )
-    return scene.with_points(rows)
 
 
 def evaluation_sample(scene: Scene, settings: InputSettings, seed: int) -> Scene:

@@ -9,8 +9,9 @@ from safetensors.torch import save
 from torch import Tensor
 
 from dest3d.errors import UsageError
-from dest3d.settings import ModelSettings, from_plain
-from detdata.files import reading, replacing
+from dest3d.plain import from_plain
+from dest3d.settings import ModelSettings
+from detdata.files import reading, replacing, require_format
 
 FORMAT_VERSION = 1
 
@@ -46,8 +47,5 @@ def read_model(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
         weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     if version == 0:
         raise UsageError(f"{path} was not written by dest3d. Give a run's model.safetensors")
-    if version > FORMAT_VERSION:
-        raise UsageError(
-            f"{path} has format {version}, newer than {FORMAT_VERSION}. Upgrade dest3d"
-        )
+    require_format(path, version, FORMAT_VERSION, "dest3d")
     return from_plain(ModelCard, card, path), weights

@@ -1,23 +1,25 @@
-"""Whether data suits a model."""
+"""Which of a data set's scenes a model uses, and whether they can give the published score."""
+
+from collections.abc import Sequence
 
 from dest3d.settings import ModelSettings
-from detdata import DataError, Dataset, Scene
+from detdata import Dataset, Entry
 from detdata.layouts.benchmarks import SPLIT_SIZES
-from detdata.orientation import frame_doubt
-from detdata.settings import FileSettings
 
 _EXPORT_CAP = 50_000
 
 
-def require_plausible(
-    scene: Scene, source: str, data: Dataset, stated: FileSettings, with_up: bool = True
-) -> None:
-    """Stop on an own scan whose scale or up axis looks wrong, unless the user has stated it."""
-    if data.benchmark:
-        return
-    with_up = with_up and data.frame == "room" and not stated.up
-    if doubt := frame_doubt(scene.xyz, scale=not stated.units, up=with_up):
-        raise DataError(f"{source} {doubt}")
+def usable(entries: Sequence[Entry], data: Dataset, settings: ModelSettings) -> Sequence[Entry]:
+    """V-DETR's published loader drops a benchmark's scenes that have no box, from both splits."""
+    drops = data.benchmark and settings.head.kind == "vdetr"
+    return [entry for entry in entries if len(entry.boxes) or not drops]
+
+
+def scored_entries(data: Dataset, settings: ModelSettings) -> tuple[Sequence[Entry], list[str]]:
+    """The scenes to score, and what the user must know about that choice."""
+    if entries := usable(data.val, data, settings):
+        return entries, []
+    return data.train, ["There is no validation scan, so scores are on the training scans"]
 
 
 def shortfalls(data: Dataset, settings: ModelSettings, training: bool) -> list[str]:

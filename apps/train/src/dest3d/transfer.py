@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from dest3d.detector import Detector
 from dest3d.errors import UsageError
 from dest3d.model_file import ModelCard, read_model
-from dest3d.settings import differences
+from dest3d.plain import differences
 
 _LEAST_SHARE = 0.1
 """Of the receiving parameters, or of the source's. With less, the wrong file was probably given."""

@@ -7,6 +7,7 @@ from .frames import Placement as Placement
 from .labels import read_labels as read_labels
 from .labels.own import write_labels as write_labels
 from .layouts import open_dataset as open_dataset
+from .placing import place_scan as place_scan
 from .raw import Preparation as Preparation
 from .records import Dataset as Dataset
 from .records import Entry as Entry

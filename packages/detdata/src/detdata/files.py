@@ -37,6 +37,12 @@ def reading(path: Path, kind: str, may_be_empty: bool = False) -> Iterator[None]
         ) from error
 
 
+def require_format(path: Path, version: int, newest: int, writer: str) -> None:
+    """Refuse a file that a later release of the package `writer` saved."""
+    if version > newest:
+        raise DataError(f"{path} has format {version}, newer than {newest}. Upgrade {writer}")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path to write to. Only if all goes well does it take the place of `path`."""

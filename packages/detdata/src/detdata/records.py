@@ -3,10 +3,12 @@
 A box is `(cx, cy, cz, dx, dy, dz, yaw)`: full sizes, and yaw counter-clockwise in radians.
 """
 
+import hashlib
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -110,6 +112,17 @@ class Dataset:
         labels = class_indices((name for e in self.train for name in e.names), self.classes)
         own = [sizes[labels == label] for label in range(len(self.classes))]
         return np.array([rows.mean(0) if len(rows) else np.ones(3) for rows in own])
+
+    def fingerprint(self) -> str:
+        """A digest of both splits' scene names, labels and file sizes."""
+        digest = hashlib.sha256()
+        for split in (self.train, self.val):
+            for entry in split:
+                size = Path(entry.source).stat().st_size if Path(entry.source).is_file() else None
+                facts = entry.name, entry.names, entry.boxes.round(4).tolist(), size
+                digest.update(repr(facts).encode())
+            digest.update(b"end of split")
+        return digest.hexdigest()[:16]
 
 
 def class_indices(names: Iterable[str], classes: Sequence[str]) -> NDArray[np.int64]:

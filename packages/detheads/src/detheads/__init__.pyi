@@ -14,6 +14,7 @@ from .ops.dispatch import use_kernel as use_kernel
 from .ops.occupancy import holds_points as holds_points
 from .postprocess import for_best_class as for_best_class
 from .postprocess import for_every_class as for_every_class
+from .postprocess import merge_tiles as merge_tiles
 from .postprocess import nms as nms
 from .postprocess import survivors as survivors
 from .records import Detections as Detections

@@ -1,5 +1,7 @@
 """From proposals to detections."""
 
+from collections.abc import Mapping
+from itertools import product
 from typing import Literal
 
 import torch
@@ -53,6 +55,18 @@ def survivors(proposals: Proposals, points: Tensor, settings: PostprocessSetting
         objectness > settings.min_objectness
     )
     return nms(boxes, objectness, probabilities.argmax(-1), settings.overlap, valid=valid)
+
+
+def merge_tiles(by_cell: Mapping[tuple[int, int], Proposals], overlap: float) -> Proposals:
+    """NMS over the tiles of a grid: between neighbours only, so that the time stays linear."""
+    kept = []
+    for (i, j), own in by_cell.items():
+        cells = [c for c in product(range(i - 1, i + 2), range(j - 1, j + 2)) if c in by_cell]
+        boxes, scores, probabilities = Proposals.join(by_cell[cell] for cell in cells)
+        keep = nms(boxes, scores, probabilities.argmax(-1), overlap)
+        by_tile = keep.split([len(by_cell[cell].boxes) for cell in cells])
+        kept.append(own.where(by_tile[cells.index((i, j))]))
+    return Proposals.join(kept)
 
 
 def for_every_class(proposals: Proposals) -> Detections:

@@ -1,6 +1,6 @@
 """What passes between the parts of a detector. M scene points, K queries, C classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, Self
 
@@ -106,6 +106,15 @@ class Proposals(NamedTuple):
     """(..., K), from 0 to 1."""
     probabilities: Tensor
     """(..., K, C)."""
+
+    @classmethod
+    def join(cls, parts: Iterable[Self]) -> Self:
+        """Along the first axis."""
+        return cls(*map(torch.cat, zip(*parts, strict=True)))
+
+    def where(self, keep: Tensor) -> Self:
+        """Those of one scene that (K,) booleans choose."""
+        return type(self)(*(part[keep] for part in self))
 
 
 class Detections(NamedTuple):

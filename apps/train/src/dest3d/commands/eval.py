@@ -11,7 +11,8 @@ from tyro.conf import Positional
 
 from dest3d.commands import parse
 from dest3d.errors import UsageError
-from dest3d.hardware import Device, quiet_lightning
+from dest3d.hardware import Device
+from dest3d.process import quiet_lightning
 from dest3d.settings import ModelSettings
 from dest3d.training.folder import RunFolder
 from dest3d.training.job import read_config
@@ -95,10 +96,9 @@ def main(arguments: list[str]) -> None:
 
 def _data(options: Options, settings: ModelSettings) -> tuple["Dataset", list[str]]:
     """The data set, with the scenes to score as its `val`, and what the user should know of it."""
-    from dest3d.evaluation import scored_entries
-    from dest3d.placing import as_room
-    from dest3d.suitability import require_plausible, shortfalls
+    from dest3d.suitability import scored_entries, shortfalls
     from detdata import generated_rooms, open_dataset
+    from detdata.placing import as_room, require_plausible
 
     stated: FileSettings = options
     folder, config = options.data, RunFolder(options.model).config

@@ -95,8 +95,7 @@ def _scans(given: tuple[Path, ...]) -> list[Path]:
 
 
 def _predict(detector: "Detector", scan: Path, options: Options) -> str:
-    from dest3d.placing import place
-    from detdata import Labels, page, read_scan, scan_view, write_labels, write_ply
+    from detdata import Labels, page, place_scan, read_scan, scan_view, write_labels, write_ply
     from detdata.labels.own import is_unedited_prediction
     from detdata.view.outlines import with_outlines
 
@@ -109,7 +108,7 @@ def _predict(detector: "Detector", scan: Path, options: Options) -> str:
     beside = _labels_beside(scan, options)
     stated = beside.labels if beside else options
     up, units = options.up or stated.up, options.units or stated.units
-    scene, placement = place(scan, detector.card.settings.inputs, up, units)
+    scene, placement = place_scan(scan, detector.card.settings.inputs.frame, up, units)
     weakest = min(options.min_score, _WEAKEST_SHOWN)
     boxes, labels, scores = detector.find(scene, placement, weakest, options.tta)
     names, count = tuple(labels), int((scores >= options.min_score).sum())

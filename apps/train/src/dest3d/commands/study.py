@@ -14,7 +14,7 @@ from tyro.conf import Positional
 from dest3d import cli
 from dest3d.commands import parse
 from dest3d.errors import UsageError
-from dest3d.settings import differences
+from dest3d.plain import differences
 from dest3d.studies.plan import read_study, rows_of
 from dest3d.training.folder import RunFolder
 from dest3d.training.job import Job, read_config, write_config
@@ -26,8 +26,7 @@ class Options:
     """Run a grid of settings and seeds, and make one table and plot. Finished runs are skipped."""
 
     name: Positional[str]
-    """A YAML file, or dest_trials, data_efficiency, or dest_ with one of modules, gates,
-    scene_updates, updaters, orders, directions, ffn_gate, convolutions, size."""
+    """A YAML file, or the name of a built-in study. An unknown name lists them."""
     data: Path | None = None
     """Without it, generated rooms."""
     out: Path | None = None
@@ -37,7 +36,7 @@ class Options:
     seeds: tuple[int, ...] = ()
     """In place of the study's own."""
     pretrained: Path | None = None
-    """The GroupFree model whose backbone data_efficiency starts from."""
+    """The GroupFree model whose backbone the fusion modes start from."""
     devices: int = 1
     toy: bool = False
     """Shrink every run to a second, to try the study out."""

@@ -6,19 +6,18 @@ import shlex
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, get_args, get_type_hints
+from typing import Annotated
 
 import tyro
 
 from dest3d.commands import parse
 from dest3d.errors import UsageError
 from dest3d.hardware import Hardware
-from dest3d.presets import PRESETS, TRIAL_TIME, trial_of
-from dest3d.settings import ModelSettings, differences
+from dest3d.plain import differences
+from dest3d.presets import PRESETS
+from dest3d.shrunk import TRIAL_TIME, trial_of
 from dest3d.training.folder import RunFolder
-from dest3d.training.job import Job, job_from, read_config
-
-_PARTS = ("backbone", "head", "decoder")
+from dest3d.training.job import PARTS, Job, job_from, read_config, with_kinds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +85,7 @@ def _starting_job(arguments: list[str]) -> Job:
     parser = argparse.ArgumentParser(
         "dest3d train", add_help=False, allow_abbrev=False, usage=argparse.SUPPRESS
     )
-    for name in ("preset", "data", "out", "config", "epochs", *(f"{part}.kind" for part in _PARTS)):
+    for name in ("preset", "data", "out", "config", "epochs", *(f"{part}.kind" for part in PARTS)):
         parser.add_argument(f"--{name}")
     parser.add_argument("--max-time", "--max_time")
     parser.add_argument("--resume", action="store_true")
@@ -113,24 +112,7 @@ def _starting_job(arguments: list[str]) -> Job:
         job = replace(job, epochs=1, max_time=None)
     elif given.max_time and not given.epochs:
         job = replace(job, epochs=None, max_time="1s")
-    return _with_kinds(job, {part: getattr(given, f"{part}.kind") for part in _PARTS})
-
-
-def _with_kinds(job: Job, kinds: dict[str, str | None]) -> Job:
-    """A swapped part starts from its own defaults, but keeps the sizes that the others rely on."""
-    parts = {}
-    for part, kind in kinds.items():
-        choices = {choice.kind: choice for choice in get_args(get_type_hints(ModelSettings)[part])}
-        if kind is not None and kind not in choices:
-            raise UsageError(f"--{part}.kind must be one of {', '.join(choices)}, not {kind!r}")
-        old = getattr(job, part)
-        kept = {"head": ("width", "queries"), "decoder": ("layers", "heads")}.get(part, ())
-        swapped = kind not in (None, old.kind)
-        parts[part] = (
-            choices[kind](**{name: getattr(old, name) for name in kept}) if swapped else old
-        )
-    queries = min(parts["head"].queries, parts["backbone"].points)
-    return replace(job, **parts | {"head": replace(parts["head"], queries=queries)})
+    return with_kinds(job, {part: getattr(given, f"{part}.kind") for part in PARTS}, "--")
 
 
 def _what_next(job: Job, model: str) -> str:

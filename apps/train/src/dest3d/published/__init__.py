@@ -10,10 +10,10 @@ from dest3d.detector import Detector
 from dest3d.errors import UsageError
 from dest3d.floors import MAX_TILE
 from dest3d.model_file import ModelCard
+from dest3d.plain import differences
 from dest3d.presets import PRESETS
 from dest3d.published import names, variants
 from dest3d.published.checkpoint import read_checkpoint
-from dest3d.settings import differences
 from detdata.layouts import benchmarks
 
 _FAMILIES = {

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from dest3d.errors import UsageError
-from dest3d.presets import toy_of
-from dest3d.settings import from_plain
+from dest3d.plain import from_plain, overlaid
+from dest3d.shrunk import toy_of
 from dest3d.training.job import Job, job_with, read_yaml
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
@@ -31,7 +31,8 @@ class Study:
     trials: int = 1
     """Evaluations of each model."""
     published: dict[str, list[str]] = field(default_factory=dict)
-    """The paper's ScanNet figures for a variant, at each point of the grid."""
+    """The paper's figures for a variant, at each point of the grid."""
+    published_on: Literal["ScanNet", "SUN RGB-D"] = "ScanNet"
 
 
 class Row(NamedTuple):
@@ -63,7 +64,7 @@ def rows_of(
     for variant, changes in study.variants.items():
         for index, values in enumerate(product(*study.grid.values())):
             point, runs = dict(zip(study.grid, values, strict=True)), {}
-            settings = study.settings | (changes or {}) | point | overrides
+            settings = overlaid(study.settings, changes or {}, point, overrides)
             if settings.get("init_backbone") == "PRETRAINED":
                 if pretrained is None:
                     raise UsageError(

@@ -7,16 +7,16 @@ settings:
     width: 64
     levels: {points: [768, 384, 128, 48], radii: [0.25, 0.5, 1.0, 1.6], neighbors: [16, 16, 12, 8]}
   head: {width: 64, queries: 64}
-  decoder: {kind: dest, layers: 4, heads: 2, layer: {state_hidden: 128, dropout: 0, drop_path: 0}}
+  decoder: {layers: 4, heads: 2}
   batch_size: 4
   epochs: 150
   validate_every: 15
   optimizer: {decoder_factor: 0.3, warmup: 0.02, drops: []}
   rooms: {train: 128, val: 96, points: 10000}
 variants:
-  transformer:
-    decoder: {kind: transformer, style: groupfree, layers: 4, heads: 2, hidden: 128, dropout: 0}
-  DEST: {}
-  without S and the delay: {decoder.layer.gates: [features]}
-  with a fixed scene: {decoder.update_scene: false}
+  transformer: {decoder: {hidden: 128, dropout: 0}}
+  DEST: &dest {decoder: {kind: dest, layer: {state_hidden: 128, dropout: 0, drop_path: 0}}}
+  without S and the delay: {<<: *dest, decoder.layer.gates: [features]}
+  with a fixed scene: {<<: *dest, decoder.update_scene: false}
+  with ten times the scene loss: {<<: *dest, scene_weight: 10}
 seeds: [0, 1, 2]

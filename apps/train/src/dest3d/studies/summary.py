@@ -21,7 +21,7 @@ def summarize(study: Study, rows: list[Row], out: Path, is_full_size: bool) -> s
     metrics = [[_metrics(out / name) for name in row.runs] for row in rows]
     stats = [{score: _statistics(runs, score) for score in _SCORES} for runs in metrics]
     data = metrics[0][0]["data"]
-    with_paper = is_full_size and data.startswith("ScanNet") and bool(study.published)
+    with_paper = is_full_size and data.startswith(study.published_on) and bool(study.published)
 
     header = [
         "variant",

@@ -8,10 +8,9 @@ from typing import Any
 from dest3d.console import say
 from dest3d.detector import Detector
 from dest3d.evaluation import Evaluation
+from dest3d.plain import differences
 from dest3d.presets import PRESETS
-from dest3d.settings import differences
 from dest3d.training.batches import Batches
-from dest3d.training.data import fingerprint
 from dest3d.training.history import History
 from dest3d.training.job import Job
 from detdata import Dataset
@@ -55,7 +54,7 @@ def record(data: Dataset, kernels: str, departures: list[str]) -> dict[str, Any]
     return {
         "versions": versions,
         "kernels": kernels,
-        "data": fingerprint(data),
+        "data": data.fingerprint(),
         "label_version": data.label_version,
         "departures": departures,
     }

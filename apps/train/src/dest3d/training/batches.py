@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from dest3d.inputs import to_cloud, without_strays
+from dest3d.inputs import to_cloud
 from dest3d.model_file import ModelCard
 from dest3d.settings import Settings
 from detdata import DataError, Entry, Scene, augment, class_indices
 from detdata.geometry import lengthwise
+from detdata.placing import without_strays
 from detdata.tiling import is_floor, random_window
 from pcbackbones import count_voxels
 

@@ -6,8 +6,7 @@ from typing import Any
 import torch
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
-from dest3d.errors import UsageError
-from detdata.files import reading, replacing
+from detdata.files import reading, replacing, require_format
 
 FORMAT_VERSION = 1
 
@@ -23,8 +22,5 @@ class CheckpointIO(TorchCheckpointIO):
         with reading(Path(path), "checkpoint"):
             checkpoint = torch.load(path, map_location="cpu", weights_only=True)
             version = checkpoint["dest3d_format"]
-        if version > FORMAT_VERSION:
-            raise UsageError(
-                f"{path} has format {version}, newer than {FORMAT_VERSION}. Upgrade dest3d"
-            )
+        require_format(path, version, FORMAT_VERSION, "dest3d")
         return checkpoint

@@ -1,32 +1,11 @@
-"""The data of a run, and the model that it calls for."""
+"""The scenes that a run trains and validates on."""
 
-import hashlib
 from dataclasses import replace
-from pathlib import Path
-from statistics import mean, median
-from typing import NamedTuple
 
-import numpy as np
-
-from dest3d.console import progress_bar
 from dest3d.errors import UsageError
-from dest3d.evaluation import scored_entries, usable
-from dest3d.floors import MAX_TILE, MIN_TILE
-from dest3d.model_file import ModelCard
-from dest3d.suitability import require_plausible, shortfalls
+from dest3d.suitability import scored_entries, shortfalls, usable
 from dest3d.training.job import Job
 from detdata import Dataset, class_indices, generated_rooms, open_dataset
-from detdata.orientation import spans, wall_yaw
-
-
-class _Look(NamedTuple):
-    """What the model's settings need to know of one scene."""
-
-    points: int
-    footprint: float
-    has_color: bool
-    is_aligned: bool | None
-    """None for all but the first few, since it takes a while."""
 
 
 def open_data(job: Job) -> Dataset:
@@ -51,74 +30,3 @@ def open_data(job: Job) -> Dataset:
                 )
     val, remarks = scored_entries(data, job)
     return replace(data, val=val, notes=(*notes, *remarks))
-
-
-def card_for(job: Job, data: Dataset) -> ModelCard:
-    """Settle what the settings leave to the data. Stops on scans that cannot be trained on."""
-    looks, inputs = _look_at(job, data), job.inputs
-    rotated = data.rotated if job.rotated is None else job.rotated
-    if inputs.color is None:
-        inputs = replace(inputs, color=all(look.has_color for look in looks))
-    if inputs.align is None:
-        lined_up = mean(look.is_aligned for look in looks if look.is_aligned is not None) >= 0.75
-        inputs = replace(inputs, align=lined_up and not rotated and data.frame == "room")
-    if inputs.tile is None and data.frame == "room":
-        rooms = [look.footprint for look in looks if look.footprint < MAX_TILE]
-        inputs = replace(
-            inputs, tile=MAX_TILE if data.benchmark else round(max([MIN_TILE, *rooms]), 1)
-        )
-    if (
-        inputs.eval_points is None
-        and not data.benchmark
-        and median(look.points for look in looks) > 2 * inputs.points
-    ):
-        inputs = replace(
-            inputs, eval_points=inputs.points
-        )  # or it would see a density it never learnt
-    if job.backbone.kind == "sparse_resnet" and inputs.features == 0:
-        inputs = replace(inputs, shape=True)  # a sparse network sees nothing but its features
-    source = f"{data.benchmark}, {data.label_version} labels" if data.benchmark else "own scans"
-    return ModelCard(
-        settings=replace(job.model, inputs=replace(inputs, frame=data.frame), rotated=rotated),
-        classes=data.classes,
-        mean_sizes=tuple((x, y, z) for x, y, z in data.mean_sizes().tolist()),
-        origin=f"{job.preset}, trained on {source if job.data else data.description}",
-    )
-
-
-def _look_at(job: Job, data: Dataset) -> list[_Look]:
-    """Load all of people's own scans, and a few of any other data."""
-    entries = [*data.train, *data.val]
-    for entry in entries if data.benchmark else []:
-        if not Path(entry.source).exists():
-            raise UsageError(
-                f"{entry.source} is in the index, but is missing. Copy the whole data set"
-            )
-    stride, looks = max(1, len(entries) // 8), list[_Look]()
-    with progress_bar() as bar:
-        chosen = entries if job.data and not data.benchmark else entries[::stride]
-        for index, entry in enumerate(bar.track(chosen, description="reading scans")):
-            scene = entry.load()
-            if job.data:
-                require_plausible(scene, entry.source, data, job, with_up=index < 8)
-            if job.inputs.color and scene.rgb is None:
-                raise UsageError(
-                    f"{entry.source} has no colour. Export it with "
-                    "colour, or give --inputs.color False"
-                )
-            footprint = float(np.ptp(spans(scene.xyz), axis=0)[:2].max())
-            aligned = None if index >= 8 else bool(data.benchmark) or wall_yaw(scene.xyz) == 0
-            looks.append(_Look(len(scene.xyz), footprint, scene.rgb is not None, aligned))
-    return looks
-
-
-def fingerprint(data: Dataset) -> str:
-    """A digest of both splits' scene names, labels and file sizes."""
-    digest = hashlib.sha256()
-    for split in (data.train, data.val):
-        for entry in split:
-            size = Path(entry.source).stat().st_size if Path(entry.source).is_file() else None
-            facts = entry.name, entry.names, entry.boxes.round(4).tolist(), size
-            digest.update(repr(facts).encode())
-        digest.update(b"end of split")
-    return digest.hexdigest()[:16]

@@ -3,14 +3,19 @@
 import json
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 from dest3d.errors import UsageError
-from dest3d.settings import Settings, from_plain
-from detdata.files import reading, write_text
+from dest3d.plain import from_plain, overlaid
+from dest3d.presets import PRESETS
+from dest3d.settings import Settings
+from detdata.files import reading, require_format, write_text
 from detdata.settings import FileSettings
 
 FORMAT_VERSION = 1
+
+PARTS = {"backbone": (), "head": ("width", "queries"), "decoder": ("layers", "heads")}
+"""The parts that can be swapped for another kind, with the settings that outlast the swap."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +46,7 @@ def job_from(settings: Settings, **more: Any) -> Job:
 
 
 def write_config(path: Path, job: Job, record: dict[str, Any]) -> None:
-    """`record` says what else shaped the run. It is for people, and is not read back."""
+    """`record` says what else shaped the run. Only its data's fingerprint is read back."""
     import yaml
 
     plain = json.loads(json.dumps(asdict(job), default=lambda p: str(p.absolute())))
@@ -57,10 +62,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     with reading(path, "YAML file"):
         document = dict(yaml.safe_load(path.read_bytes()))
         version = int(document.pop("format", FORMAT_VERSION))
-    if version > FORMAT_VERSION:
-        raise UsageError(
-            f"{path} has format {version}, newer than {FORMAT_VERSION}. Upgrade dest3d"
-        )
+    require_format(path, version, FORMAT_VERSION, "dest3d")
     return document
 
 
@@ -73,25 +75,31 @@ def read_config(path: Path) -> Job:
 
 def job_with(changes: dict[str, Any], source: object) -> Job:
     """The preset that `changes` names, with its other entries set. Names may be dotted."""
-    from dest3d.presets import PRESETS
-
-    preset = str(changes.get("preset")).lower()
-    changes = changes | {"preset": preset}
+    tree = overlaid(changes)
+    tree["preset"] = preset = str(tree.get("preset")).lower()
     if preset not in PRESETS:
         raise UsageError(f"{source} needs a line 'preset:' with one of {', '.join(PRESETS)}")
-    tree = asdict(PRESETS[preset].settings)
-    if {"epochs", "max_time", "max-time"} & changes.keys():  # either limit alone sets the length
-        tree |= {"epochs": None, "max_time": None}
-    for name, value in changes.items():
-        for part in reversed(str(name).replace("-", "_").split(".")):
-            value = {part: value}
-        tree = _merged(tree, value)
-    return from_plain(Job, tree, source)
+    if {"epochs", "max_time"} & tree.keys():  # either limit alone sets the length
+        tree = {"epochs": None, "max_time": None} | tree
+    kinds = {part: tree[part].get("kind") for part in PARTS if isinstance(tree.get(part), dict)}
+    base = with_kinds(job_from(PRESETS[preset].settings), kinds, f"{source}: ")
+    return from_plain(Job, overlaid(asdict(base), tree), source)
 
 
-def _merged(base: Any, changes: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(changes, dict)):
-        return changes
-    if changes.get("kind", base.get("kind")) != base.get("kind"):
-        return changes  # another kind of part starts from its own defaults
-    return base | {name: _merged(base.get(name), value) for name, value in changes.items()}
+def with_kinds(job: Job, kinds: dict[str, Any], prefix: str) -> Job:
+    """A swapped part starts from its own defaults, but keeps the sizes that the others rely on.
+
+    `prefix` stands before a setting's name in an error.
+    """
+    parts = {part: getattr(job, part) for part in PARTS}
+    for part, kind in kinds.items():
+        if kind in (None, parts[part].kind):
+            continue
+        choices = {choice.kind: choice for choice in get_args(get_type_hints(Settings)[part])}
+        if str(kind) not in choices:
+            raise UsageError(
+                f"{prefix}{part}.kind must be one of {', '.join(choices)}, not {kind!r}"
+            )
+        parts[part] = choices[kind](**{name: getattr(parts[part], name) for name in PARTS[part]})
+    queries = min(parts["head"].queries, parts["backbone"].points)
+    return replace(job, **parts | {"head": replace(parts["head"], queries=queries)})

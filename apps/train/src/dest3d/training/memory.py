@@ -2,42 +2,25 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import psutil
 import torch
 from lightning.fabric.utilities import move_data_to_device
-from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
-from torch.utils.checkpoint import checkpoint
+from torch import Tensor
 
 from dest3d.errors import UsageError
 from dest3d.network import Network
 from dest3d.training.batches import Batches
 from dest3d.training.job import Job
+from dest3d.training.recomputing import recomputing
 from dest3d.training.step import batch_loss
 from detdata import DataError
-from detheads.heads.base import BoxMLPs
-from detheads.transformer import TransformerLayer
-from issm import ISSMDecoderLayer
-from pcbackbones.detr import EncoderLayer
-from pcbackbones.pointnet import SetAbstraction
-from pcbackbones.sparse.layers import ResidualBlock, UpBlock
 
-_BLOCKS = (
-    ResidualBlock,
-    UpBlock,
-    SetAbstraction,
-    EncoderLayer,
-    ISSMDecoderLayer,
-    TransformerLayer,
-    BoxMLPs,
-)
 _RESERVE = 2 << 30
 """Bytes for the libraries, the loaded scenes and the rest of the machine."""
 _HEADROOM = 1.5
@@ -101,36 +84,6 @@ def _kept_bytes(
     ):
         batch_loss(network, move_data_to_device(batch, device), job.precision)
     return sum(size for address, size in sizes.items() if address not in weights)
-
-
-@contextmanager
-def recomputing(network: nn.Module, enabled: bool) -> Iterator[None]:
-    """Have each large block keep only its input, and run again in the backward pass."""
-    blocks = [module for module in network.modules() if enabled and isinstance(module, _BLOCKS)]
-    for block in blocks:
-        contexts = partial(lambda block: (nullcontext(), _statistics_kept(block)), block)
-        vars(block)["forward"] = partial(
-            checkpoint, block.forward, use_reentrant=False, context_fn=contexts
-        )
-    try:
-        yield
-    finally:
-        for block in blocks:
-            del vars(block)["forward"]
-
-
-@contextmanager
-def _statistics_kept(block: nn.Module) -> Iterator[None]:
-    """The second run must not count the batch again."""
-    norms: list[Any] = [module for module in block.modules() if isinstance(module, _BatchNorm)]
-    before = [(norm.momentum, norm.num_batches_tracked) for norm in norms]
-    for norm in norms:
-        norm.momentum, norm.num_batches_tracked = 0.0, None
-    try:
-        yield
-    finally:
-        for norm, state in zip(norms, before, strict=True):
-            norm.momentum, norm.num_batches_tracked = state
 
 
 @contextmanager

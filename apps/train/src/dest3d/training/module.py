@@ -10,6 +10,7 @@ from lightning import LightningModule
 from torch.utils.data import DataLoader
 
 from dest3d.network import Network
+from dest3d.settings import Settings
 from dest3d.training.batches import Batch, Batches
 from dest3d.training.history import History
 from dest3d.training.readout import Readout
@@ -21,12 +22,14 @@ from detdata import DataError
 class Training(LightningModule):
     """To Lightning a run is one endless epoch. `history` says where in it we are."""
 
-    def __init__(self, network: Network, batches: Batches, workers: int) -> None:
+    def __init__(
+        self, network: Network, settings: Settings, batches: Batches, workers: int
+    ) -> None:
         super().__init__()
         self.automatic_optimization = False
         self.network, self.batches, self.workers = network, batches, workers
-        self.settings, self.history = batches.settings, History()
-        self.schedule = Schedule(self.settings, batches.steps_per_epoch)
+        self.settings, self.history = settings, History()
+        self.schedule = Schedule(settings, batches.steps_per_epoch)
         self.unread: list[Readout] = []
 
     def train_dataloader(self) -> DataLoader[Batch | DataError]:

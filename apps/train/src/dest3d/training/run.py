@@ -10,17 +10,20 @@ from lightning import Trainer
 from dest3d.detector import Detector
 from dest3d.errors import UsageError
 from dest3d.evaluation import Evaluation, evaluate
-from dest3d.hardware import Hardware, quiet_lightning
+from dest3d.hardware import Hardware
+from dest3d.process import quiet_lightning
 from dest3d.report import report
 from dest3d.training import account
 from dest3d.training.batches import Batches
+from dest3d.training.card import card_for
 from dest3d.training.checkpoint import CheckpointIO
-from dest3d.training.data import card_for, fingerprint, open_data
+from dest3d.training.data import open_data
 from dest3d.training.folder import RunFolder
 from dest3d.training.history import History
 from dest3d.training.job import Job, read_yaml, write_config
-from dest3d.training.memory import explaining_memory, fit_into_memory, recomputing
+from dest3d.training.memory import explaining_memory, fit_into_memory
 from dest3d.training.module import Training
+from dest3d.training.recomputing import recomputing
 from dest3d.training.supervisor import Supervisor
 from dest3d.transfer import init_backbone_from, init_from
 from detdata import Dataset
@@ -37,7 +40,7 @@ class Outcome(NamedTuple):
 
 def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False) -> Outcome:
     data = open_data(job)
-    if resume and read_yaml(folder.config).get("record", {}).get("data") != fingerprint(data):
+    if resume and read_yaml(folder.config).get("record", {}).get("data") != data.fingerprint():
         raise UsageError(
             f"The scans or labels have changed since {folder.path} began. "
             "Start a new run, with --init"
@@ -57,9 +60,7 @@ def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False)
     on_gpu, size = device.type == "cuda", _batch_size(job, data, processes)
     batches = Batches(data.train, job, detector.card, size, trainer.global_rank, processes, on_gpu)
     with explaining_memory():
-        batches.settings = job = fit_into_memory(
-            job, detector.network, batches, device, hardware.devices
-        )
+        job = fit_into_memory(job, detector.network, batches, device, hardware.devices)
 
     departures = account.departures(job, batches, on_gpu)
     notes += [f"Unlike the preset, {line}" for line in departures]
@@ -72,7 +73,7 @@ def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False)
         write_config(folder.config, job, account.record(data, kernels, departures))
 
     workers = min(4, os.cpu_count() or 1) * on_gpu if hardware.workers is None else hardware.workers
-    training = Training(detector.network, batches, workers)
+    training = Training(detector.network, job, batches, workers)
     with recomputing(detector.network, bool(job.checkpointing)), explaining_memory():
         trainer.fit(training, ckpt_path=checkpoint, weights_only=True)
     history = training.history

@@ -12,7 +12,7 @@ from torch import distributed
 
 from dest3d.detector import Detector
 from dest3d.evaluation import Evaluation, evaluate
-from dest3d.settings import from_plain
+from dest3d.plain import from_plain
 from dest3d.training.folder import RunFolder
 from dest3d.training.history import History, Validation
 from dest3d.training.module import Training

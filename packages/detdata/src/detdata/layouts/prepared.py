@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from detdata.files import DataError, reading, replacing, write_text
+from detdata.files import DataError, reading, replacing, require_format, write_text
 from detdata.layouts import benchmarks
 from detdata.layouts.scannet_splits import split_scannet
 from detdata.records import Dataset, Entry, Floats, Scene
@@ -30,11 +30,7 @@ def read_manifest(folder: Path) -> tuple[str, str, bool]:
     path = folder / MANIFEST
     with reading(path, "manifest"):
         fields = json.loads(path.read_bytes())
-        if fields["format"] > FORMAT_VERSION:
-            raise DataError(
-                f"{path} has format {fields['format']}, newer than "
-                f"{FORMAT_VERSION}. Upgrade detdata"
-            )
+        require_format(path, fields["format"], FORMAT_VERSION, "detdata")
         return fields["benchmark"], fields["labels"], fields["complete"]
 
 
