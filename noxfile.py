@@ -13,6 +13,8 @@ nox.options.sessions = ["lint", "types", "tests"]
 ROOT = Path(__file__).parent
 OLDEST_TORCH = "torch==2.11.0"
 """It brings the oldest Triton, 3.6."""
+STACKS = {"oldest": ["3.11", OLDEST_TORCH], "newest": ["3.14"], "no_triton": ["3.13"]}
+"""A Python, and any pins."""
 
 
 def uv_run(session: nox.Session, *command: str) -> None:
@@ -88,15 +90,13 @@ def new_environment(session: nox.Session, folder: Path, python: str, *wanted: ob
 
 
 @nox.session
-@nox.parametrize("stack", ["oldest", "newest", "no_triton"])
+@nox.parametrize("stack", list(STACKS))
 def versions(session: nox.Session, stack: str) -> None:
     """Run the tests on the oldest and the newest Python and torch, and without Triton."""
     members = [f"--editable={path.parent}" for path in ROOT.glob("[ap]*/*/pyproject.toml")]
-    python, pins = (
-        ("3.14", []) if stack == "newest" else ("3.11", [OLDEST_TORCH] * (stack == "oldest"))
-    )
+    python, *pins = STACKS[stack]
     folder = Path(session.create_tmp(), "environment").absolute()
-    interpreter = new_environment(session, folder, python, *members, *pins, "pytest", "hypothesis")
+    interpreter = new_environment(session, folder, python, *members, *pins, "--group=dev")
     if stack == "no_triton":
         session.run("uv", "pip", "uninstall", "--python", interpreter, "triton", external=True)
     session.run(interpreter, "-m", "pytest", *session.posargs, external=True)

@@ -66,6 +66,8 @@ def pcd_header(count=1000, kind="U", data="ascii"):
 )
 def test_files_of_real_tools(samples, tmp_path, name, count):
     path = samples / "formats" / name
+    if path.suffix == ".e57":
+        pytest.importorskip("pye57")
     scan = read_scan(path)
     assert len(scan.xyz) == count
     assert scan.dropped == (52_744 if name == "office1.pcd" else 0)
