@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -140,6 +141,10 @@ def test_bad_input_gets_one_message(refusal, trained, scans, tmp_path):
         (("detect",), "no command 'detect'"),
     ]:
         assert words in refusal(*arguments)
+
+
+def test_the_version_is_shown(cli):
+    assert cli("--version") == f"dest3d {version('dest3d')}\n"
 
 
 def test_dest_goes_on_a_fusion_backbone_by_settings_alone(cli, toy_config, tmp_path):

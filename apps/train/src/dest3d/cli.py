@@ -22,9 +22,15 @@ COMMANDS = {
 
 def main(arguments: list[str] | None = None) -> None:
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command == "--version":
+        from importlib.metadata import version
+
+        print("dest3d", version("dest3d"))
+        return
     if command not in COMMANDS:
         lines = "".join(f"  {name:9}{purpose}\n" for name, purpose in COMMANDS.items())
-        usage = f"usage: dest3d COMMAND [--help]\n\nFinds objects in 3D scans of rooms.\n\n{lines}"
+        about = "Finds objects in 3D scans of rooms."
+        usage = f"usage: dest3d COMMAND [--help] | --version\n\n{about}\n\n{lines}"
         if command not in ("-h", "--help"):
             sys.exit(f"error: there is no command {command!r}.\n\n{usage}")
         print(usage, end="")

@@ -7,15 +7,15 @@ import subprocess
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from tyro.conf import Positional
+from tyro.conf import Positional, arg
 
 from dest3d import cli
 from dest3d.commands import parse
 from dest3d.errors import UsageError
 from dest3d.plain import differences
-from dest3d.studies.plan import read_study, rows_of
+from dest3d.studies.plan import BUILT_IN, read_study, rows_of
 from dest3d.training.folder import RunFolder
 from dest3d.training.job import Job, read_config, write_config
 from detdata.files import write_text
@@ -25,8 +25,7 @@ from detdata.files import write_text
 class Options:
     """Run a grid of settings and seeds, and make one table and plot. Finished runs are skipped."""
 
-    name: Positional[str]
-    """A YAML file, or the name of a built-in study. An unknown name lists them."""
+    name: Annotated[Positional[str], arg(help=f"A YAML file, or one of {', '.join(BUILT_IN)}.")]
     data: Path | None = None
     """Without it, generated rooms."""
     out: Path | None = None
@@ -38,6 +37,7 @@ class Options:
     pretrained: Path | None = None
     """The GroupFree model whose backbone the fusion modes start from."""
     devices: int = 1
+    """GPUs, or processes on a CPU, for each run."""
     toy: bool = False
     """Shrink every run to a second, to try the study out."""
     dry_run: bool = False

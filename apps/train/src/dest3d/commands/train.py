@@ -116,12 +116,15 @@ def _starting_job(arguments: list[str]) -> Job:
 
 
 def _what_next(job: Job, model: str) -> str:
+    predict = f"uv run dest3d predict {model} SCAN --out predictions"
     if job.data is not None:
-        return f"Next: uv run dest3d predict {model} SCAN --out predictions"
+        return f"Next: {predict}"
     too_short = " It is too short for the model to learn." * (job.max_time == TRIAL_TIME)
     lines = [
         f"This was only a trial on generated rooms.{too_short} Next:",
         f"  train on real scans:  uv run apps/train --preset {job.preset} --data DIR",
-        "  see a model learn:    uv run apps/train --preset dest_tiny",
+        f"  try it on a scan:     {predict}"
+        if job.preset == "dest_tiny"
+        else "  see a model learn:    uv run apps/train --preset dest_tiny",
     ]
-    return "\n".join(lines[:2] if job.preset == "dest_tiny" else lines)
+    return "\n".join(lines)

@@ -1,7 +1,7 @@
 """What a run says of itself: at its start, in its config and in its metrics."""
 
 import platform
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
 
@@ -10,6 +10,7 @@ from dest3d.detector import Detector
 from dest3d.evaluation import Evaluation
 from dest3d.plain import differences
 from dest3d.presets import PRESETS
+from dest3d.settings import Settings
 from dest3d.training.batches import Batches
 from dest3d.training.history import History
 from dest3d.training.job import Job
@@ -25,7 +26,10 @@ _NO_DEPARTURES = (
 
 def departures(job: Job, batches: Batches, on_gpu: bool) -> list[str]:
     """Every way in which the run is not its preset's recipe."""
-    lines = differences(job, PRESETS[job.preset].settings)
+    preset = PRESETS[job.preset].settings
+    lines = differences(replace(job, epochs=preset.epochs, max_time=preset.max_time), preset)
+    if _length(job) != _length(preset):
+        lines.insert(0, f"the run lasts {_length(job)}, not {_length(preset)}")
     settled = differences(batches.card.settings.inputs, job.inputs)
     lines += [
         f"inputs.{line}, to suit the data" for line in settled if not line.startswith("color")
@@ -35,6 +39,11 @@ def departures(job: Job, batches: Batches, on_gpu: bool) -> list[str]:
     if job.sync_batchnorm and batches.processes > 1 and not on_gpu:
         lines.append("BatchNorm is not synchronised, which needs GPUs")
     return [line for line in lines if not line.startswith(_NO_DEPARTURES)]
+
+
+def _length(settings: Settings) -> str:
+    epochs = settings.epochs and f"{settings.epochs} epoch{'s' * (settings.epochs > 1)}"
+    return " or ".join(limit for limit in (epochs, settings.max_time) if limit)
 
 
 def introduce(job: Job, data: Dataset, detector: Detector, kernels: str, notes: list[str]) -> None:
