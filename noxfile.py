@@ -65,9 +65,9 @@ def mamba(session: nox.Session) -> None:
 @nox.parametrize("triton", ["oldest", "newest"])
 def compile_kernels(session: nox.Session, triton: str) -> None:
     """Compile each Triton kernel for three generations of GPU. It needs none."""
-    oldest = ["--isolated", "--no-project", f"--with={OLDEST_TORCH}", "--with=numpy"]
+    oldest = ["--isolated", f"--with={OLDEST_TORCH}"] if triton == "oldest" else []
     script = "tests/compile_kernels.py", "80", "86", "90"
-    uv_run(session, *(oldest if triton == "oldest" else []), "python", *script)
+    uv_run(session, *oldest, "python", *script)
 
 
 @nox.session
