@@ -16,7 +16,7 @@ settings:
 variants:
   transformer: {decoder: {hidden: 128, dropout: 0}}
   DEST: &dest {decoder: {kind: dest, layer: {state_hidden: 128, dropout: 0, drop_path: 0}}}
-  without S and the delay: {<<: *dest, decoder.layer.gates: [features]}
   with a fixed scene: {<<: *dest, decoder.update_scene: false}
-  with ten times the scene loss: {<<: *dest, scene_weight: 10}
+  scene weight 1: {<<: *dest, scene_weight: 1}
+  scene weight 1, without S and the delay: {<<: *dest, scene_weight: 1, decoder.layer.gates: [features]}
 seeds: [0, 1, 2]
