@@ -86,9 +86,8 @@ class Detector:
             units: by default metres, likewise.
             tta: pool the boxes of the scan's four mirror images, in four times the time.
         """
-        return self.find(
-            *place_scan(scan, self.card.settings.inputs.frame, up, units), min_score, tta
-        )
+        scene, placement = place_scan(scan, self.card.settings.inputs.frame, up, units)
+        return self.find(scene, placement, min_score, tta)
 
     def find(
         self, scene: Scene, placement: Placement, min_score: float, tta: bool = False
