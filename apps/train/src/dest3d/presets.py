@@ -85,7 +85,7 @@ def groupfree_s() -> Settings:
         head=GroupFreeSettings(),
         decoder=TransformerSettings(style="groupfree", layers=6, heads=8, hidden=2048),
         postprocess=PostprocessSettings(stages=3, min_points=5),
-        scene_weight=10,  # as on all of GroupFree's terms; at 1, scene updates gain nothing
+        scene_weight=10,  # GroupFree's own terms are all multiplied by 10
         epochs=400,
         batch_size=32,
         sync_batchnorm=False,
