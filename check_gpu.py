@@ -6,12 +6,11 @@ Given groups of the benchmark, it runs only those.
 """
 
 import os
+import platform
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-
-import torch
 
 ROOT = Path(__file__).parent.absolute()
 TESTS = [
@@ -22,17 +21,35 @@ TESTS = [
     ),
     "tests/test_large_tensors.py",
 ]
+PATHS = [*map(str, ROOT.glob("[ap]*/*/src")), str(ROOT / "peers")]
+LIBRARIES = "numpy scipy numba lazy_loader hypothesis lightning safetensors rich"
+"""Beside torch, Triton and pytest. They can be brought along in peers/."""
 WORKERS = 6
 """Test processes, where pytest-xdist is there. Most of their time goes on compiling."""
 
 
 def python(*arguments: object) -> int:
-    paths = [*ROOT.glob("packages/*/src"), ROOT / "apps/train/src", ROOT / "peers"]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(PATHS)}
     return subprocess.call([sys.executable, *map(str, arguments)], cwd=ROOT, env=environment)
 
 
+def require_libraries() -> None:
+    sys.path += PATHS
+    if missing := [name for name in LIBRARIES.split() if not find_spec(name)]:
+        # All of them, since each needs a version of NumPy that suits the others.
+        sys.exit(
+            f"This Python lacks {', '.join(missing)}. Run this in a checkout that has a network, "
+            "and bring its peers/ folder here:\n"
+            "echo torch | uv pip install --excludes - --target peers "
+            f"--python-version {platform.python_version()} "
+            f"--python-platform {platform.machine()}-unknown-linux-gnu {LIBRARIES}"
+        )
+
+
 def main() -> int:
+    require_libraries()
+    import torch  # only now, since it looks for NumPy
+
     out = Path(sys.argv[1] if sys.argv[1:] else ROOT / "runs/gpu").absolute()
     out.mkdir(parents=True, exist_ok=True)
     benchmark = "-m", "benchmarks", "--device", "cuda", "--out", out / "benchmark.json"
