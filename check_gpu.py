@@ -21,7 +21,7 @@ TESTS = [
     ),
     "tests/test_large_tensors.py",
 ]
-PATHS = [*map(str, ROOT.glob("[ap]*/*/src")), str(ROOT / "peers")]
+PATHS = list(map(str, [*ROOT.glob("packages/*/src"), ROOT / "apps/train/src", ROOT / "peers"]))
 LIBRARIES = "numpy scipy numba lazy_loader hypothesis lightning safetensors rich"
 """Beside torch, Triton and pytest. They can be brought along in peers/."""
 WORKERS = 6

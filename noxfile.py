@@ -93,7 +93,7 @@ def new_environment(session: nox.Session, folder: Path, python: str, *wanted: ob
 @nox.parametrize("stack", list(STACKS))
 def versions(session: nox.Session, stack: str) -> None:
     """Run the tests on the oldest and the newest Python and torch, and without Triton."""
-    members = [f"--editable={path.parent}" for path in ROOT.glob("[ap]*/*/pyproject.toml")]
+    members = [f"--editable={path}" for path in [*ROOT.glob("packages/*"), ROOT / "apps/train"]]
     python, *pins = STACKS[stack]
     folder = Path(session.create_tmp(), "environment").absolute()
     interpreter = new_environment(session, folder, python, *members, *pins, "--group=dev")
