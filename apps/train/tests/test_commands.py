@@ -171,6 +171,20 @@ def test_a_file_swaps_a_part_as_the_command_line_does(refusal, tmp_path):
         assert words in message and "swap.yaml" in message
 
 
+@pytest.mark.parametrize(
+    ("limit", "value", "other"), [("epochs", 1, "max_time"), ("max_time", "0.01s", "epochs")]
+)
+def test_one_limit_alone_lifts_the_other(limit, value, other, cli, toy_config, tmp_path):
+    file = toy_config("3detr")
+    file.write_text(yaml.dump(yaml.safe_load(file.read_text()) | {"epochs": 3, "max_time": "9s"}))
+    cli("train", "--config", file, f"--{limit.replace('_', '-')}", value, "--out", tmp_path)
+    jobs = [read_config(tmp_path / "config.yaml")]
+    for preset in ("3detr", "dest_tiny"):  # one counts epochs, and the other time
+        file.write_text(yaml.dump({"preset": preset, limit: value}))
+        jobs.append(read_config(file))
+    assert [(getattr(job, limit), getattr(job, other)) for job in jobs] == [(value, None)] * 3
+
+
 def test_one_class_with_no_box_or_200_trains(cli, toy_config, scans, tmp_path):
     for name, count in [("none", 0), ("many", 200), ("one", 1)]:
         shutil.copy(scans / "train/room0000.ply", tmp_path / f"{name}.ply")

@@ -17,7 +17,7 @@ from dest3d.plain import differences
 from dest3d.presets import PRESETS
 from dest3d.shrunk import TRIAL_TIME, trial_of
 from dest3d.training.folder import RunFolder
-from dest3d.training.job import PARTS, Job, job_from, read_config, with_kinds
+from dest3d.training.job import PARTS, Job, job_from, read_config, with_kinds, with_limits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,11 +107,7 @@ def _starting_job(arguments: list[str]) -> Job:
         is_trial = not given.data and not {"-h", "--help"} & set(arguments)
         job = job_from(trial_of(settings) if is_trial else settings, preset=preset)
 
-    # Either limit, given alone, sets the length of the run.
-    if given.epochs and not given.max_time:
-        job = replace(job, epochs=1, max_time=None)
-    elif given.max_time and not given.epochs:
-        job = replace(job, epochs=None, max_time="1s")
+    job = with_limits(job, {name for name, value in vars(given).items() if value})
     return with_kinds(job, {part: getattr(given, f"{part}.kind") for part in PARTS}, "--")
 
 

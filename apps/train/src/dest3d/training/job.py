@@ -1,6 +1,7 @@
 """What a run is asked to do, and its config.yaml."""
 
 import json
+from collections.abc import Container
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
@@ -79,11 +80,21 @@ def job_with(changes: dict[str, Any], source: object) -> Job:
     tree["preset"] = preset = str(tree.get("preset")).lower()
     if preset not in PRESETS:
         raise UsageError(f"{source} needs a line 'preset:' with one of {', '.join(PRESETS)}")
-    if {"epochs", "max_time"} & tree.keys():  # either limit alone sets the length
-        tree = {"epochs": None, "max_time": None} | tree
     kinds = {part: tree[part].get("kind") for part in PARTS if isinstance(tree.get(part), dict)}
     base = with_kinds(job_from(PRESETS[preset].settings), kinds, f"{source}: ")
-    return from_plain(Job, overlaid(asdict(base), tree), source)
+    return from_plain(Job, overlaid(asdict(with_limits(base, tree)), tree), source)
+
+
+def with_limits(job: Job, stated: Container[str]) -> Job:
+    """Either limit, stated alone, sets the length of the run, so the other is lifted.
+
+    `stated` names the settings that the caller will go on to set. Until then, a job needs a limit.
+    """
+    if "epochs" in stated and "max_time" not in stated:
+        return replace(job, epochs=1, max_time=None)
+    if "max_time" in stated and "epochs" not in stated:
+        return replace(job, epochs=None, max_time="1s")
+    return job
 
 
 def with_kinds(job: Job, kinds: dict[str, Any], prefix: str) -> Job:
