@@ -87,7 +87,9 @@ def test_scan_golden(golden, kernel, assert_near, reverse):
 
 
 @pytest.mark.parametrize("reverse", [False, True])
-@pytest.mark.parametrize("shape", [(1, 1, 1, 1, 1), (3, 63, 2, 5, 17), (1, 33, 1, 70, 48)])
+@pytest.mark.parametrize(
+    "shape", [(1, 1, 1, 1, 1), (3, 63, 2, 5, 17), (1, 33, 1, 70, 48), (1, 1025, 1, 4, 3)]
+)
 def test_scan_takes_any_size(assert_like_reference, shape, reverse):
     assert_like_reference(issm.scan, scan_inputs(*shape), reverse=reverse)
 
@@ -109,7 +111,7 @@ def test_scan_leaves_its_inputs_alone(kernel):
 
 
 @pytest.mark.parametrize(("tables", "channels"), [(1, 1), (1, 16), (8, 4)])
-@pytest.mark.parametrize("shape", [(1, 1, 1), (2, 63, 3)])
+@pytest.mark.parametrize("shape", [(1, 1, 1), (2, 63, 3), (1, 1025, 2)])
 def test_lookup(assert_like_reference, shape, tables, channels):
     inputs = geometry(*shape) | {"table": torch.randn(tables, 10, 10, 10, channels)}
     inputs["points"][:, 5::7] *= 30  # beyond the table
@@ -125,7 +127,9 @@ def test_lookup_turns_with_the_box(kernel, assert_near):
         assert_near(issm.vertex_lookup(*along_y, table), issm.vertex_lookup(*along_x, table), 1e-4)
 
 
-@pytest.mark.parametrize("shape", [(2, 1, 3, 1, 1, 1), (2, 2, 63, 2, 5, 17), (1, 1, 32, 5, 36, 7)])
+@pytest.mark.parametrize(
+    "shape", [(2, 1, 3, 1, 1, 1), (2, 2, 63, 2, 5, 17), (1, 1, 32, 5, 36, 7), (2, 1, 1025, 1, 4, 3)]
+)
 def test_spatial_scan(assert_like_reference, shape):
     assert_like_reference(issm.spatial_scan, spatial_inputs(*shape))
 

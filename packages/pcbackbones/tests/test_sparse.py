@@ -47,7 +47,9 @@ def test_each_map_equals_a_dense_convolution(kernel, assert_near, kind):
         assert_near(*pair, 1e-5)
 
 
-@pytest.mark.parametrize(("count", "inputs", "outputs"), [(2, 1, 1), (70, 130, 113), (9000, 7, 32)])
+@pytest.mark.parametrize(
+    ("count", "inputs", "outputs"), [(2, 1, 1), (70, 130, 113), (1025, 4, 4), (9000, 7, 32)]
+)
 def test_any_size_matches_the_reference(kernel, assert_near, count, inputs, outputs):
     if kernel == ("triton", "cpu") and count > 1000:
         pytest.skip("too slow in the interpreter")
