@@ -86,6 +86,8 @@ class Entry:
     """(n, 7), metres and z up, but not yet moved into the scene's frame."""
     names: tuple[str, ...]
     load: Callable[[], Scene]
+    renew: Callable[[int], Scene] | None = None
+    """Where scenes are made up: gives another one in this one's place for each number."""
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,18 @@ class RoomSettings:
     view: Frame = "room"
     """A whole room, scanned from several places, or what one camera sees."""
     seed: int = 0
+    simulated: bool = False
+    """Use the simulator's lived-in rooms, which carry over to real scans. Their boxes turn."""
+    meshes: str | None = None
+    """For the simulator: a folder of Sweet Home 3D libraries. Without it, furniture is built from
+    parts alone."""
+    epochs: int = 2
+    """The simulator replaces its training rooms with new ones after this many epochs."""
 
     def __post_init__(self) -> None:
-        if min(self.train, self.val) < 1 or self.points < 1000 or self.seed < 0:
-            raise ValueError("train and val must be at least 1, points 1000, and seed 0")
+        if min(self.train, self.val, self.epochs) < 1 or self.points < 1000 or self.seed < 0:
+            raise ValueError("train, val and epochs must be at least 1, points 1000, and seed 0")
+        if self.simulated and self.view != "room":
+            raise ValueError("the simulator scans whole rooms, so view must be room")
+        if self.meshes and not self.simulated:
+            raise ValueError("only the simulator uses meshes, so simulated must be true")

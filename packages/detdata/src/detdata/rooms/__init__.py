@@ -20,6 +20,10 @@ _CAMERA_VISIBLE = 0.004
 
 def generated_rooms(settings: RoomSettings = RoomSettings()) -> Dataset:
     """Rooms are scanned when they are first loaded. An entry lists hidden furniture too."""
+    if settings.simulated:
+        from detdata.simulator import simulated_rooms  # which builds on this package
+
+        return simulated_rooms(settings)
 
     def entry(index: int) -> Entry:
         name, labels = _name(index), _labels(_furnished(index, settings))
