@@ -13,8 +13,8 @@ nox.options.sessions = ["lint", "types", "tests"]
 ROOT = Path(__file__).parent
 OLDEST_TORCH = "torch==2.11.0"
 """It brings the oldest Triton, 3.6."""
-STACKS = {"oldest": ["3.11", OLDEST_TORCH], "newest": ["3.14"], "no_triton": ["3.13"]}
-"""A Python, and any pins."""
+STACKS = {"oldest": ["3.11", OLDEST_TORCH, "numpy<2.4"], "newest": ["3.14"], "no_triton": ["3.13"]}
+"""A Python, and any pins. Triton 3.6's interpreter fails on loops under a later NumPy."""
 
 
 def uv_run(session: nox.Session, *command: str) -> None:
@@ -64,9 +64,9 @@ def mamba(session: nox.Session) -> None:
 @nox.session(name="compile")
 @nox.parametrize("triton", ["oldest", "newest"])
 def compile_kernels(session: nox.Session, triton: str) -> None:
-    """Compile each Triton kernel for three generations of GPU. It needs none."""
+    """Compile each Triton kernel for five generations of GPU. It needs none."""
     oldest = ["--isolated", f"--with={OLDEST_TORCH}"] if triton == "oldest" else []
-    script = "tests/compile_kernels.py", "80", "86", "90"
+    script = "tests/compile_kernels.py", "75", "80", "86", "90", "120"
     uv_run(session, *oldest, "python", *script)
 
 

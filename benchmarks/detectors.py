@@ -12,6 +12,7 @@ from benchmarks.floors import floor_of
 from benchmarks.measure import Row, compare
 from dest3d.detector import Detector
 from dest3d.evaluation import evaluate
+from dest3d.hardware import products_in
 from dest3d.presets import PRESETS
 from dest3d.training.batches import Batches
 from dest3d.training.card import card_for
@@ -41,6 +42,8 @@ class Subject:
         )
         self.batch, room = self.batch_at(0), self.data.train[0].load()
         self.predict = partial(self.detector.predict, detdata.Scan(room.xyz, room.rgb))
+        self.examine = partial(self.detector.examine, room)
+        """From points in the model's frame to boxes: `predict`, without placing the scan."""
 
     def batch_at(self, step: int):
         return move_data_to_device(self.batches[step], self.device)
@@ -71,16 +74,22 @@ def _on_cpu() -> Iterator[Row]:
 def _on_gpu(device: str) -> Iterator[Row]:
     for preset, limit in {"dest_groupfree_s": 8, "dest_vdetr": 40}.items():
         dest, baseline = (Subject(name, device) for name in (preset, preset.removeprefix("dest_")))
-        if preset == "dest_groupfree_s":
-            yield compare(f"predict, {preset}, no CUDA graph", dest.predict)
-            for subject in (dest, baseline):
-                subject.detector.use_cuda_graph()
-        yield compare(f"predict, {preset}", dest.predict, "a limit", limit, 1)
-        yield compare(f"predict, {preset}", dest.predict, "its transformer", baseline.predict, 1.25)
-    for precision in ("float32", "bf16"):
-        step = Subject("dest_vdetr", device, 8, precision=precision).step
+        yield compare(f"points to boxes, {preset}, no CUDA graph", dest.examine)
+        for precision in ("float32", "tf32"):
+            name = f"points to boxes, {preset}, {precision}"
+            with products_in(precision):
+                for subject in (dest, baseline):
+                    subject.detector.use_cuda_graph()
+                yield compare(name, dest.examine, "a limit", limit, 1)
+                yield compare(name, dest.examine, "its transformer", baseline.examine, 1.25)
+        yield compare(
+            f"the same with placing the scan, {preset}", products_in("tf32")(dest.predict)
+        )
+    subject = Subject("dest_vdetr", device, 8)
+    for precision in ("float32", "tf32", "bf16"):
+        subject.job = replace(subject.job, precision=precision)
         name = f"training step of 8 scenes, dest_vdetr, {precision}"
-        yield compare(name, step, "25 scenes a second", 8 * 40, 1)
+        yield compare(name, subject.step, "25 scenes a second", 8 * 40, 1)
 
 
 def presets(device: str) -> Iterator[Row]:

@@ -4,6 +4,7 @@ import ctypes
 import platform
 import re
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -89,6 +90,7 @@ def compare(
         try:
             other()
         except Exception as error:
+            traceback.print_exc(limit=-2)
             against, other = f"{against}, which failed with {type(error).__name__}", None
     value, other = milliseconds(ours, other) if callable(other) else (*milliseconds(ours), other)
     return Row(name, value, peak_megabytes(ours), against, other, target)

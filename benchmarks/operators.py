@@ -14,8 +14,14 @@ from benchmarks import peers
 from benchmarks.floors import floor_of
 from benchmarks.inputs import SHAPES, cloud, layer_inputs, room, scan_inputs
 from benchmarks.measure import Row, compare, forward, peak_megabytes, with_backward
+from dest3d.hardware import products_in
 
 GPU_BATCH = {"S": 8, "V": 1}
+
+
+def in_tf32(work):
+    """The peers' Triton kernels always multiply in TF32, so that is what is compared."""
+    return work and products_in("tf32")(work)
 
 
 def scan(device: str) -> Iterator[Row]:
@@ -24,9 +30,11 @@ def scan(device: str) -> Iterator[Row]:
         ours, name = partial(issm.scan, *inputs), f"scan with backward, {shape}"
         both = partial(with_backward, inputs=inputs)
         if device == "cuda":
-            yield compare(name, both(ours), "issm_triton", both(peers.issm_triton(*inputs)), 0.1)
+            yield compare(f"{name}, float32", both(ours))
+            name, ours = f"{name}, tf32", in_tf32(both(ours))
+            yield compare(name, ours, "issm_triton", both(peers.issm_triton(*inputs)), 0.1)
             for function in ("chunk_gla", "fused_recurrent_gla"):
-                yield compare(name, both(ours), function, both(peers.fla(function, *inputs)), 0.5)
+                yield compare(name, ours, function, both(peers.fla(function, *inputs)), 0.5)
         else:
             matmul = partial(torch.matmul, torch.randn(M, K), torch.randn(K, H * P))
             yield compare(f"scan, {shape}", forward(ours), "one matmul", matmul, 3)
@@ -74,9 +82,9 @@ def _layer_on_gpu(device: str) -> Iterator[Row]:
     for shape, (M, K, H, P, hidden) in SHAPES.items():
         ours, wanted, inputs = new_layer(M, K, H, P, hidden, device, GPU_BATCH[shape])
         module, theirs = peers.dest3d_layer(H, hidden, *inputs)
-        theirs = module and with_backward(theirs, [*inputs[:2], *module.parameters()])
-        name = f"DEST layer with backward, {shape}"
-        row = compare(name, with_backward(ours, wanted), "DEST3D's layer", theirs, 0.1)
+        theirs = module and in_tf32(with_backward(theirs, [*inputs[:2], *module.parameters()]))
+        name, ours = f"DEST layer with backward, {shape}, tf32", with_backward(ours, wanted)
+        row = compare(name, in_tf32(ours), "DEST3D's layer", theirs, 0.1)
         yield row
         memory = row.other and peak_megabytes(theirs)
         yield Row(f"{name}: memory", row.megabytes, None, row.against, memory, 0.2, "MB")
@@ -117,9 +125,15 @@ def sparse(device: str) -> Iterator[Row]:
     scene, backbone = room(100_000), pcbackbones.SparseResNet(3).to(device)
     clouds = [torch.from_numpy(np.hstack([scene.xyz, scene.rgb])).to(device)]
     if device == "cuda":
-        ours = with_backward(lambda: backbone(clouds).features, list(backbone.parameters()))
-        theirs = peers.on_backend("spconv", ours)
-        yield compare("sparse backbone with backward", ours, "spconv", theirs, 0.5)
+        counts = partial(pcbackbones.count_voxels, clouds[0], backbone.settings)
+        module, work = peers.spconv_resnet(clouds[0], backbone.settings)
+        for precision in ("float32", "bf16"):
+            cast = torch.autocast(device, torch.bfloat16, precision == "bf16")
+            own = cast(lambda: backbone.voxel_features(clouds, counts())[0])
+            ours = with_backward(own, list(backbone.parameters()))
+            theirs = module and with_backward(cast(work), list(module.parameters()))
+            name = f"sparse backbone with backward, {precision}"
+            yield compare(name, ours, "spconv-triton", theirs, 0.5)
         return
     ours = forward(partial(backbone.eval(), clouds))
     yield compare("sparse backbone", ours, "its multiply-adds", floor_of(ours), 1.5)

@@ -5,7 +5,7 @@ from importlib import import_module
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 import issm
 import pcbackbones
@@ -73,6 +73,64 @@ def spconv_layer(features: Tensor, voxels: pcbackbones.Voxels) -> Work | None:
     indices, shape = torch.column_stack([voxels.scenes, cells]).int(), (cells.amax(0) + 1).tolist()
     conv = spconv.SubMConv3d(width, width, 3, bias=False, algo=core.ConvAlgo.Native)
     return lambda: conv(spconv.SparseConvTensor(features, indices, shape, 1))
+
+
+def spconv_resnet(cloud: Tensor, settings: pcbackbones.SparseResNetSettings):
+    """The sparse backbone on spconv-triton, and its work.
+
+    Its strided kernels are 2x2x2, since at 3x3x3 it would make more voxels than we do.
+    """
+    spconv = peer("spconv_triton.pytorch")
+    if spconv is None:
+        return None, None
+
+    def normed(conv, *activation):
+        return spconv.SparseSequential(conv, nn.BatchNorm1d(conv.out_channels), *activation)
+
+    def same(inputs, outputs, level, *activation):
+        conv = spconv.SubMConv3d(inputs, outputs, 3, bias=False, indice_key=f"same{level}")
+        return normed(conv, *activation)
+
+    def down(inputs, outputs, level):
+        conv = spconv.SparseConv3d(inputs, outputs, 2, 2, bias=False, indice_key=f"down{level}")
+        return normed(conv, nn.ReLU())
+
+    def up(inputs, outputs, level):
+        conv = spconv.SparseInverseConv3d(inputs, outputs, 2, f"down{level + 1}", bias=False)
+        return spconv.SparseSequential(
+            normed(conv, nn.ELU()), same(outputs, outputs, level, nn.ELU())
+        )
+
+    widths, stages = settings.widths, nn.ModuleList()
+    for level, (width, blocks) in enumerate(zip(widths, settings.blocks, strict=True)):
+        first = [down(widths[max(0, level - 1)], width, level), same(width, width, level)]
+        rest = [
+            spconv.SparseSequential(same(width, width, level, nn.ReLU()), same(width, width, level))
+            for _ in range(blocks - 1)
+        ]
+        stages.append(nn.ModuleList([spconv.SparseSequential(*first), *rest]))
+    ups = nn.ModuleList(up(widths[n + 1], widths[n], n) for n in range(len(widths) - 1))
+    stem, out = (
+        down(cloud.shape[1] - 3, widths[0], -1),
+        same(widths[0], settings.width, 0, nn.ELU()),
+    )
+
+    def run():
+        voxels, rows = pcbackbones.voxelize([cloud], settings.voxel)
+        cells = voxels.cells - (voxels.cells.amin(0) & -64)
+        indices, shape = torch.column_stack([voxels.scenes, cells]).int(), (cells.amax(0) | 63) + 1
+        x, pyramid = stem(spconv.SparseConvTensor(cloud[rows, 3:], indices, shape.tolist(), 1)), []
+        for first, *rest in stages:
+            x = first(x)
+            for block in rest:
+                x = x.replace_feature((block(x).features + x.features).relu())
+            pyramid.append(x)
+        for level in reversed(range(len(ups))):
+            x = ups[level](x)
+            x = x.replace_feature(x.features + pyramid[level].features)
+        return out(x).features
+
+    return nn.ModuleList([stem, stages, ups, out]).to(cloud.device), run
 
 
 def votenet_evaluator(scenes) -> Work | None:

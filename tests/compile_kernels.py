@@ -103,7 +103,9 @@ def compile_for(architecture, everything, run=triton.JITFunction.run):
             get_current_target=lambda: GPUTarget("cuda", architecture, 32),
         )
     )
-    dtypes = [torch.float32, torch.bfloat16] if everything else [torch.float32]
+    dtypes = (
+        [torch.float32, torch.bfloat16] if everything and architecture >= 80 else [torch.float32]
+    )
     for dtype in dtypes:
         for shape in SHAPES if everything else SHAPES[1:2]:
             launch_issm(*shape, dtype)

@@ -12,6 +12,7 @@ import torch
 from lightning.fabric.utilities import move_data_to_device
 from torch._subclasses import DynamicOutputShapeException, FakeTensorMode
 
+import detdata
 import detheads
 import issm
 import pcbackbones
@@ -28,8 +29,10 @@ from dest3d.training.step import batch_loss, new_optimizer, take_step
 on_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a GPU")
 
 KINDS = ["dest_vdetr_sunrgbd", "vdetr", "dest_tiny", "dest_groupfree_s", "groupfree_s_sunrgbd"]
-KINDS += ["3detr_sunrgbd", "3detr_m_concat", "3detr_m_replace"]
+KINDS += ["3detr_sunrgbd", "3detr_m_concat", "3detr_m_replace", "dest_starter"]
 """Between them, these have every backbone, head and decoder."""
+MATCHINGS = {"vdetr": 1, "3detr": 1, "groupfree": 0, "dense": 0}
+"""Of a step, by its head."""
 
 
 def build(settings, scenes=2):
@@ -60,6 +63,30 @@ def faked(network, batch, device):
             pcserialize.codes._machine_on.cache_clear()
 
 
+@contextmanager
+def noting_waits():
+    """Yields a list, which afterwards has each place where Python waited for the GPU."""
+    waits = []
+    torch.cuda.set_sync_debug_mode("warn")
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            yield waits
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    waits += [f"{w.filename}:{w.lineno}" for w in caught if "synchronizing" in str(w.message)]
+
+
+def settled(settings):
+    """An untrained detector on the GPU. Fresh BatchNorm statistics would leave all points tied."""
+    _, detector, batch = build(settings)
+    with torch.no_grad():
+        clouds = [cloud.cuda() for cloud in batch.clouds]
+        for _ in range(30):
+            detector.network.cuda()(clouds)
+    return detector, clouds
+
+
 @pytest.fixture
 def matchings(monkeypatch):
     """Stands in for the one place that may wait, and counts its calls."""
@@ -81,7 +108,7 @@ def test_fake_tensors_stay_on_their_device_and_only_matching_waits(toy, matching
     network = detector.network
     with faked(network, batch, "cuda") as given:
         assert batch_loss(network, given, "float32").total.is_cuda
-        assert len(matchings) == (job.head.kind != "groupfree")
+        assert len(matchings) == MATCHINGS[job.head.kind]
         with torch.no_grad():
             stage = network.proposals(network.eval()(given.clouds, given.voxel_counts))[-1]
         first = detheads.Proposals(*(part[0] for part in stage))
@@ -127,26 +154,34 @@ def test_a_full_size_step_on_cuda_is_finite_and_waits_once_at_most(preset, preci
     network, batch = detector.network.cuda(), move_data_to_device(batch, "cuda")
     step = network, batch, job, new_optimizer(network, job.optimizer), 1e-5
     take_step(*step)
-    torch.cuda.set_sync_debug_mode("warn")
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            norm, losses = take_step(*step)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    waits = [f"{w.filename}:{w.lineno}" for w in caught if "synchronizing" in str(w.message)]
-    assert len(waits) <= (job.head.kind != "groupfree"), waits
+    with noting_waits() as waits:
+        norm, losses = take_step(*step)
+    assert len(waits) <= MATCHINGS[job.head.kind], waits
     assert norm.isfinite() and losses["total"].isfinite()
 
 
 @on_gpu
-@pytest.mark.parametrize("preset", ["dest_groupfree_s", "3detr_m"])
+@pytest.mark.parametrize("preset", ["dest_vdetr", "dest_groupfree_s", "3detr_m"])
+def test_a_prediction_on_cuda_waits_twice_at_most_and_compiles_once(preset, monkeypatch):
+    detector, compiled = build(PRESETS[preset].settings)[1], []
+    detector.network.cuda()
+    rooms = [detdata.generate_room(n, detdata.RoomSettings(points=20_001 + n)) for n in range(16)]
+    detector.examine(rooms[0])
+    monkeypatch.setattr(
+        "triton.knobs.runtime.jit_cache_hook", lambda **k: compiled.append(k["repr"])
+    )
+    for room in rooms[1:]:
+        with noting_waits() as waits:
+            detector.examine(room)
+        assert len(waits) <= 2, waits
+    assert not compiled
+
+
+@on_gpu
+@pytest.mark.parametrize("preset", ["dest_groupfree_s", "3detr_m", "dest_vdetr"])
+@torch.no_grad()
 def test_a_cuda_graph_gives_the_same_boxes(toy, preset):
-    _, detector, batch = build(toy(preset))
-    with torch.no_grad():
-        clouds = [cloud.cuda() for cloud in batch.clouds]
-        for _ in range(30):  # fresh BatchNorm statistics would leave all points nearly tied
-            detector.network.cuda()(clouds)
-        expected = list(map(detector._propose, clouds))
+    detector, clouds = settled(toy(preset))
+    expected = list(map(detector._propose, clouds))
     detector.use_cuda_graph()
-    torch.testing.assert_close(list(map(detector._graph, clouds)), expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(list(map(detector._propose, clouds)), expected, atol=1e-4, rtol=1e-4)

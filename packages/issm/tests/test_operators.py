@@ -222,7 +222,8 @@ def test_bf16_inputs_are_scanned_in_float32(kernel, assert_near):
 def test_the_paths_for_huge_inputs(assert_like_reference, kernel, monkeypatch):
     if kernel.name == "triton":
         monkeypatch.setattr("issm.ops.spatial_scan.gpu.WORKSPACE", 1)
-        monkeypatch.setattr("issm.ops.scan.gpu.NARROW", 1)
+        monkeypatch.setattr("issm.ops.planes.NARROW", 1)
+        monkeypatch.setattr("issm.ops.spatial_scan.gpu.BOXES", 16)
     assert_like_reference(issm.spatial_scan, spatial_inputs(1, 1, 9, 1, 70, 18))
 
 
@@ -230,5 +231,6 @@ def test_wrong_shapes_and_devices_are_named():
     inputs = scan_inputs(1, 4, 2, 3, 5)
     with pytest.raises(ValueError, match=r"B must have shape \(1, 4, 5\)"):
         issm.scan(**inputs | {"B": torch.zeros(1, 4, 6)})
-    with pytest.raises(RuntimeError, match="no kernel for meta"):
-        issm.scan(**{k: v.to("meta") for k, v in inputs.items()})
+    with pytest.warns(UserWarning, match="no kernel for meta.*untested"):
+        y, _ = issm.scan(**{k: v.to("meta") for k, v in inputs.items()})
+    assert y.is_meta and y.shape == inputs["x"].shape

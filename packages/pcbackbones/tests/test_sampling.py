@@ -37,7 +37,9 @@ def test_any_size_matches_the_reference(sample, count):
 
 def test_ties_and_skipped_points_across_buckets(sample, kernel, monkeypatch):
     if kernel.name == "triton":  # so that a bucket takes several blocks
-        monkeypatch.setattr("pcbackbones.ops.sampling.gpu.MAX_BUCKET_BITS", 2)
+        monkeypatch.setattr("pcbackbones.ops.sampling.gpu.BLOCK", 32)
+        monkeypatch.setattr("pcbackbones.ops.sampling.gpu.WARP_BITS", (1, 0, 0))
+        monkeypatch.setattr("pcbackbones.ops.sampling.gpu.SLOT_BITS", 3)
     points = torch.randn(1, 1500, 3, generator=torch.Generator().manual_seed(0)).round()
     assert sample(points, 30) == expected(points, 30)
 

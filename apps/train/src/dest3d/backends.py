@@ -23,9 +23,13 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_end(self, _: object) -> None:
         pass
 
+    def on_triton(self, *, cache_hit: bool, **_: object) -> None:
+        if not cache_hit:
+            self.on_start(None)
+
 
 @contextmanager
-def use_backends(names: Sequence[Backend]) -> Iterator[None]:
+def use_backends(names: Sequence[Backend], accelerator: str) -> Iterator[None]:
     """Our own kernels, but for those of the named packages."""
     with ExitStack() as stack:
         try:
@@ -35,5 +39,11 @@ def use_backends(names: Sequence[Backend]) -> Iterator[None]:
                 )
         except ImportError as error:
             raise UsageError(f"{error}; or leave out --backends") from error
-        with event.install_listener("numba:compile", _CompileNotice()):
+        notice = _CompileNotice()
+        if accelerator == "cuda":
+            from triton import knobs
+
+            stack.enter_context(knobs.compilation.scope())
+            knobs.compilation.listener = notice.on_triton
+        with event.install_listener("numba:compile", notice):
             yield

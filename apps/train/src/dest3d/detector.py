@@ -3,27 +3,32 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
+from torch.utils._pytree import tree_map
 
 import detheads
 from dest3d.errors import UsageError
 from dest3d.findings import Examined, Found
 from dest3d.floors import examine_floor
 from dest3d.graphs import Function, captured
+from dest3d.hardware import require_triton_tools
 from dest3d.inputs import evaluation_sample, to_cloud
 from dest3d.model_file import ModelCard, read_model, write_model
-from dest3d.network import Network
+from dest3d.network import Network, bounds_of
 from dest3d.process import keep_freed_memory
 from detdata import Placement, Scan, Scene, place_scan
 from detdata.orientation import wall_yaw
 from detdata.settings import Units, Up
 from detdata.tiling import is_floor
 from detheads import Proposals
+from pcbackbones import ScenePoints
+
+Nested = TypeVar("Nested")
 
 
 class Detector:
@@ -48,19 +53,30 @@ class Detector:
             raise UsageError(
                 f"{path} has weights that do not fit its settings. Copy it again"
             ) from error
-        detector.network.to(device or ("cuda" if torch.cuda.is_available() else "cpu")).eval()
+        device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        if device.type == "cuda":
+            require_triton_tools()
+        detector.network.to(device).eval()
         return detector
 
+    @torch.no_grad()
     def use_cuda_graph(self) -> None:
-        """Predict by replaying the network as a CUDA graph. Do not move the model afterwards."""
-        inputs, kind = self.card.settings.inputs, self.card.settings.backbone.kind
-        if self._device.type != "cuda" or inputs.eval_points is None or kind == "sparse_resnet":
+        """Predict by replaying the network as a CUDA graph. Do not move the model afterwards.
+
+        A sparse backbone stays outside the graph, since its shapes change with each scan.
+        """
+        inputs = self.card.settings.inputs
+        if self._device.type != "cuda" or not (self._is_sparse or inputs.eval_points):
             raise UsageError(
-                "A CUDA graph needs a model on a GPU, with a fixed number of points and no sparse "
+                "A CUDA graph needs a model on a GPU, with a fixed number of points or a sparse "
                 "backbone. Predict without it"
             )
-        example = torch.rand(inputs.eval_points, 3 + inputs.features, device=self._device)
-        self._graph = captured(self._propose, example)
+        self.network.eval()
+        cloud = torch.rand(inputs.eval_points or 1000, 3 + inputs.features, device=self._device)
+        if self._is_sparse:
+            self._graph = captured(self._decode, *self._encode(cloud))
+        else:
+            self._graph = captured(lambda cloud: self._decode(*self._encode(cloud)), cloud)
 
     def save(self, path: str | Path) -> None:
         write_model(Path(path), self.card, self.network.state_dict())
@@ -116,40 +132,64 @@ class Detector:
     def _room(self, scene: Scene, seed: int, tta: bool, by_stage: bool) -> Examined:
         settings = self.card.settings
         scene = evaluation_sample(scene, settings.inputs, seed)
-        mirrors = [(1, 1), (-1, 1), (1, -1), (-1, -1)][: 4 if tta else 1]
-        views = [self._view(scene, *mirror) for mirror in mirrors]
-        (stages, candidates), points = views[0], torch.from_numpy(scene.xyz).to(self._device)
+        cloud = self._cloud(scene)
+        stages, candidates = self._stages(cloud)
+        mirrors = [(-1, 1), (1, -1), (-1, -1)] if tta else []
+        views = [stages, *(self._mirrored_stages(scene, *mirror) for mirror in mirrors)]
+        pool = Proposals.join(s for view in views for s in view[-settings.postprocess.stages :])
 
-        def survivors(proposals: Proposals) -> Proposals:
-            keep = detheads.survivors(proposals, points, settings.postprocess)
-            return Proposals(*(part.cpu() for part in proposals.where(keep)))
+        found = [pool, *stages] if by_stage else [pool]
+        kept = [detheads.survivors(part, cloud[:, :3], settings.postprocess) for part in found]
+        candidates, kept, found = _on_host((candidates, kept, found), self._device)
+        result, *by_itself = map(Proposals.where, found, kept)
+        return Examined(result, by_itself, candidates)
 
-        pool = [stage for view, _ in views for stage in view[-settings.postprocess.stages :]]
-        return Examined(
-            survivors(Proposals.join(pool)),
-            [survivors(s) for s in stages if by_stage],
-            candidates.cpu(),
-        )
+    def _cloud(self, scene: Scene) -> Tensor:
+        cloud = to_cloud(scene, self.card.settings.inputs)
+        return cloud.to(self._device, non_blocking=self._device.type == "cuda")
 
-    def _view(self, scene: Scene, x: int, y: int) -> tuple[list[Proposals], Tensor]:
-        """Each stage's boxes for a mirror image, mirrored back; and the queries' points."""
-        settings = self.card.settings
-        mirrored = replace(scene, xyz=scene.xyz * np.array([x, y, 1], np.float32))
-        cloud = to_cloud(mirrored, settings.inputs).to(self._device)
-        boxes, objectness, probabilities, starts = (self._graph or self._propose)(cloud)
+    def _stages(self, cloud: Tensor) -> tuple[list[Proposals], Tensor]:
+        """Each stage's boxes, and the queries' points."""
+        *fields, starts = self._propose(cloud)
+        return list(map(Proposals, *fields)), starts
+
+    def _mirrored_stages(self, scene: Scene, x: int, y: int) -> list[Proposals]:
+        """Each stage's boxes for a mirror image, mirrored back."""
+        cloud = self._cloud(replace(scene, xyz=scene.xyz * np.array([x, y, 1], np.float32)))
         back = cloud.new_tensor([x, y, 1, 1, 1, 1, x * y])
-        turn = cloud.new_tensor([0] * 6 + [torch.pi * (x < 0 and bool(settings.rotated))])
-        stages = map(Proposals, boxes * back + turn, objectness, probabilities)
-        return list(stages), starts
+        turn = cloud.new_tensor([0] * 6 + [torch.pi if x < 0 and self.card.settings.rotated else 0])
+        return [s._replace(boxes=s.boxes * back + turn) for s in self._stages(cloud)[0]]
 
     def _propose(self, cloud: Tensor) -> list[Tensor]:
         """The fields of `Proposals`, with an axis of stages, and then the queries' points."""
         if self.network.training:
             self.network.eval()
-        output = self.network([cloud])
+        if self._graph and not self._is_sparse:
+            return self._graph(cloud)
+        return (self._graph or self._decode)(*self._encode(cloud))
+
+    def _encode(self, cloud: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        scene = self.network.backbone([cloud])
+        return scene.points, scene.features, bounds_of([cloud])
+
+    def _decode(self, points: Tensor, features: Tensor, bounds: Tensor) -> list[Tensor]:
+        output = self.network.decode(ScenePoints(points, features), bounds)
         starts = output.selection.points[0, output.selection.index[0]]
         return [*Proposals.join(self.network.proposals(output)), starts]
 
     @property
+    def _is_sparse(self) -> bool:
+        return self.card.settings.backbone.kind == "sparse_resnet"
+
+    @property
     def _device(self) -> torch.device:
         return self.network.head.mean_sizes.device
+
+
+def _on_host(tensors: Nested, device: torch.device) -> Nested:
+    """Copy tensors, in lists and tuples, to the CPU with one wait for a GPU."""
+    is_cuda = device.type == "cuda"
+    copies = tree_map(lambda tensor: tensor.to("cpu", non_blocking=is_cuda), tensors)
+    if is_cuda:
+        torch.cuda.current_stream(device).synchronize()
+    return copies

@@ -18,12 +18,14 @@ _SCANNET_MEAN = np.array([109.8, 97.2, 83.8], np.float32)
 def to_cloud(scene: Scene, settings: InputSettings) -> Tensor:
     """(N, 3 + features)."""
     columns = [scene.xyz.T] * (1 + settings.xyz)  # NumPy is slow along rows of three
-    if settings.color:
-        if scene.rgb is None:
+    if settings.color and scene.rgb is None:
+        if settings.needs_color:
             raise DataError(
                 f"{scene.name} has no colour, and this model needs it. Export the scan with "
                 "colour, or train a model with --inputs.color False"
             )
+        columns.append(np.zeros_like(scene.xyz.T))
+    elif settings.color and scene.rgb is not None:
         rgb, scannet = np.ascontiguousarray(scene.rgb.T), settings.color_norm == "scannet"
         columns.append((rgb * 255 - _SCANNET_MEAN[:, None]) / 256 if scannet else rgb - 0.5)
     if settings.shape:

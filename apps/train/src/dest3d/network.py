@@ -17,6 +17,7 @@ import issm
 import pcbackbones
 from dest3d.settings import ModelSettings
 from detheads import LossTerms, Prediction, Proposals, Selection, Targets, Task
+from pcbackbones import ScenePoints
 
 
 class Output(NamedTuple):
@@ -48,8 +49,11 @@ class Network(nn.Module):
         A sparse backbone that is given each cloud's `count_voxels` never waits for its device.
         """
         given = (clouds, voxel_counts) if voxel_counts else (clouds,)
-        points, features, indices = self.backbone(*given)
-        bounds = torch.stack([torch.stack(cloud[:, :3].aminmax(dim=0)) for cloud in clouds])
+        return self.decode(self.backbone(*given), bounds_of(clouds))
+
+    def decode(self, scene: ScenePoints, bounds: Tensor) -> Output:
+        """All that follows the backbone. Its shapes do not depend on the scans."""
+        points, features, indices = scene
         selection = self.head.select(points, features, bounds)
         start = selection.scene, selection.states, points, selection.boxes
         layers: list[Prediction] = []
@@ -82,6 +86,13 @@ class Network(nn.Module):
         return [self.head.proposals(s) for s in self.head.stages(output.selection, output.layers)]
 
 
+def bounds_of(clouds: Sequence[Tensor]) -> Tensor:
+    """(batch, 2, 3): each cloud's lowest and highest corner."""
+    if len({len(cloud) for cloud in clouds}) > 1:
+        return torch.cat([bounds_of([cloud]) for cloud in clouds])
+    return torch.stack(torch.stack([cloud[:, :3].T for cloud in clouds]).aminmax(dim=2), 1)
+
+
 def _backbone(settings: ModelSettings) -> nn.Module:
     part, features = settings.backbone, settings.inputs.features
     match part:
@@ -100,6 +111,8 @@ def _head(settings: ModelSettings, task: Task) -> detheads.Head:
             return detheads.VDETRHead(inputs, layers, task, part)
         case detheads.GroupFreeSettings():
             return detheads.GroupFreeHead(inputs, layers, task, part)
+        case detheads.DenseSettings():
+            return detheads.DenseHead(inputs, layers, task, part)
         case detheads.DETRSettings():
             return detheads.DETRHead(inputs, pcbackbones.farthest_point_sample, task, part)
 

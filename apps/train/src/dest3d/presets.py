@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from dest3d.settings import InputSettings, OptimizerSettings, Settings
 from detdata.settings import AugmentSettings, RoomSettings
 from detheads.settings import (
+    DenseSettings,
     DETRSettings,
     GroupFreeSettings,
     PostprocessSettings,
@@ -53,6 +54,47 @@ def dest_tiny() -> Settings:
         optimizer=OptimizerSettings(rate=2e-3, weight_decay=0.01, warmup=0.04),
         augment=AugmentSettings(crop=None, turn_rotated=180, shift=0.1, scale=(0.9, 1.1)),
         rooms=RoomSettings(points=20_000),
+    )
+
+
+def dest_starter() -> Settings:
+    """Makes the starter model from simulated scans alone. It is ours, not the paper's."""
+    layer = LayerSettings(state_hidden=256, dropout=0, drop_path=0)
+    return Settings(
+        inputs=InputSettings(
+            points=40_000,
+            eval_points=50_000,
+            color_norm="centered",
+            color_dropout=0.2,
+            shape=True,
+            tile=10.0,
+            align=True,
+        ),
+        backbone=SparseResNetSettings(
+            voxel=0.02, widths=(64, 128, 128, 128), blocks=(2, 2, 2, 1), width=128, points=2048
+        ),
+        head=DenseSettings(),
+        decoder=DecoderSettings(layers=3, heads=2, layer=layer),
+        rotated=True,
+        facing=False,
+        scene_weight=0,
+        epochs=200,
+        validate_every=50,
+        batch_size=16,
+        optimizer=OptimizerSettings(
+            method="muon", rate=2e-3, weight_decay=0.1, clip=10, warmup=0.02
+        ),
+        augment=AugmentSettings(
+            crop=None,
+            turn=3,
+            any_turn=0.2,
+            quarter_turns=True,
+            tilt=2.5,
+            thinning=0.65,
+            shift=0.1,
+            scale=(0.9, 1.1),
+        ),
+        rooms=RoomSettings(train=896, val=32, simulated=True),
     )
 
 
@@ -182,6 +224,7 @@ def detr_sunrgbd(masked: bool) -> Settings:
 
 PRESETS = {
     "dest_tiny": Preset(dest_tiny()),
+    "dest_starter": Preset(dest_starter()),
     "dest_vdetr": Preset(dest_vdetr(), (78.5, 66.6)),
     "vdetr": Preset(vdetr(), (77.4, 65.0)),
     "dest_groupfree_s": Preset(dest_on(groupfree_s()), (68.8, 53.2)),

@@ -4,8 +4,10 @@ import re
 from dataclasses import dataclass, fields
 from typing import Literal
 
+from dest3d.hardware import Precision
 from detdata.settings import AugmentSettings, Frame, RoomSettings
 from detheads.settings import (
+    DenseSettings,
     DETRSettings,
     GroupFreeSettings,
     PostprocessSettings,
@@ -26,6 +28,8 @@ class InputSettings:
     """Whether the network sees colour. None: if the training data has it."""
     color_norm: Literal["scannet", "centered"] = "scannet"
     """Subtract ScanNet's mean colour, or mid-grey."""
+    color_dropout: float = 0.0
+    """The share of training scenes shown without colour. Above 0, scans need not have any."""
     xyz: bool = False
     """Give the position as a feature too, before the colour."""
     shape: bool = False
@@ -43,6 +47,12 @@ class InputSettings:
             raise ValueError("points and eval_points must be positive")
         if self.tile is not None and not self.tile > 0:
             raise ValueError("tile must be positive")
+        if not 0 <= self.color_dropout < 1:
+            raise ValueError("color_dropout must be at least 0 and under 1")
+
+    @property
+    def needs_color(self) -> bool:
+        return bool(self.color) and not self.color_dropout
 
     @property
     def features(self) -> int:
@@ -57,7 +67,7 @@ class ModelSettings:
 
     inputs: InputSettings = InputSettings()
     backbone: SparseResNetSettings | PointNetSettings | DETREncoderSettings
-    head: VDETRSettings | GroupFreeSettings | DETRSettings
+    head: VDETRSettings | GroupFreeSettings | DETRSettings | DenseSettings
     decoder: DecoderSettings | TransformerSettings
     postprocess: PostprocessSettings = PostprocessSettings()
     rotated: bool | None = None
@@ -80,8 +90,10 @@ class ModelSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class OptimizerSettings:
-    """AdamW. Times are shares of the whole run, so a shorter run keeps the schedule's shape."""
+    """Times are shares of the whole run, so a shorter run keeps the schedule's shape."""
 
+    method: Literal["adamw", "muon"] = "adamw"
+    """muon orthogonalises the steps of the hidden matrices, and leaves the rest to AdamW."""
     rate: float = 7e-4
     decoder_factor: float = 1.0
     """The decoder's rate, as a share of the rest's."""
@@ -113,7 +125,8 @@ class Settings(ModelSettings):
     """Train on this share of the training scenes: the first ones."""
     validate_every: int = 10
     """Epochs. A run without epochs validates after each quarter of its time."""
-    precision: Literal["float32", "bf16"] = "float32"
+    precision: Precision = "float32"
+    """tf32 and bf16 are quicker on an NVIDIA GPU from 2020 or later."""
     checkpointing: bool | None = None
     """Compute activations again in the backward pass, to save memory. None: if need be."""
     accumulate: int | None = None

@@ -15,7 +15,7 @@ _CROP_TRIES = 100
 def augment(
     scene: Scene, settings: AugmentSettings, points: int, rotated: bool, rng: np.random.Generator
 ) -> Scene:
-    """Crop, draw `points` points, flip, turn, shift and scale.
+    """Crop, draw `points` points, flip, turn, tilt, shift and scale.
 
     Unless boxes are `rotated`, a turned box becomes the upright box around it.
     """
@@ -24,6 +24,9 @@ def augment(
         return replace(sample_points(scene, points, rng), boxes=boxes)
     if settings.crop is not None:
         scene = crop(scene, *settings.crop, settings.crop_points, rng)
+    if settings.thinning:
+        kept = 1 - settings.thinning * rng.random() ** 2
+        scene = sample_points(scene, max(1, round(kept * points)), rng)
     scene = sample_points(scene, points, rng)
 
     mirror, yaws = np.ones(3), scene.boxes[:, 6].astype(np.float64)
@@ -32,15 +35,28 @@ def augment(
     if "y" in settings.flips and rng.random() < 0.5:
         mirror[1], yaws = -1, -yaws
     most = settings.turn if settings.turn_rotated is None or not rotated else settings.turn_rotated
+    if rotated and settings.any_turn and rng.random() < settings.any_turn:
+        most = 180
     turn = np.radians(rng.uniform(-most, most))
+    if settings.quarter_turns:
+        turn += rng.integers(2) * np.pi / 2
     shift, scale = rng.uniform(-settings.shift, settings.shift, 3), rng.uniform(*settings.scale)
 
-    matrix = (turn_matrix(turn) * mirror * scale).T.astype(np.float32)
+    matrix = turn_matrix(turn) * mirror * scale
+    if settings.tilt:
+        angle = np.radians(settings.tilt) * rng.random() ** 2
+        matrix = _tilt_matrix(angle, rng.uniform(0, 2 * np.pi)) @ matrix
+    matrix = matrix.T.astype(np.float32)
     offset = (shift * scale).astype(np.float32)
     centres, sizes = scene.boxes[:, :3] @ matrix + offset, scene.boxes[:, 3:6] * scale
     boxes = np.column_stack([centres, sizes, wrap(yaws + turn)])
     boxes = (boxes if rotated else hulls(boxes)).astype(np.float32)
     return replace(scene, xyz=scene.xyz @ matrix + offset, boxes=boxes)
+
+
+def _tilt_matrix(angle: float, towards: float) -> Floats:
+    about_x = np.roll(turn_matrix(angle), 1, (0, 1))
+    return turn_matrix(towards) @ about_x @ turn_matrix(-towards)
 
 
 def sample_points(scene: Scene, count: int, rng: np.random.Generator) -> Scene:

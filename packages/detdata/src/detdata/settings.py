@@ -41,6 +41,14 @@ class AugmentSettings:
     """The largest turn about z, in degrees."""
     turn_rotated: float | None = None
     """Takes the place of turn if boxes turn too, since then no turn spoils them."""
+    any_turn: float = 0.0
+    """If boxes turn too: the share of scenes that are turned by any angle."""
+    quarter_turns: bool = False
+    """Also turn half of the scenes by a right angle."""
+    tilt: float = 0.0
+    """The largest tilt, in degrees. Boxes stay level, so keep it small."""
+    thinning: float = 0.0
+    """The largest share of the drawn points that is given up, as in a sparser scan."""
     shift: float = 0.4
     """The largest shift along each axis, in metres."""
     scale: tuple[float, float] = (0.6, 1.4)
@@ -48,6 +56,8 @@ class AugmentSettings:
     def __post_init__(self) -> None:
         if not 0 < self.scale[0] <= self.scale[1] or min(self.turn, self.shift) < 0:
             raise ValueError("scale must be a positive range, and turn and shift at least 0")
+        if not (0 <= self.any_turn <= 1 and 0 <= self.thinning < 1 and 0 <= self.tilt <= 10):
+            raise ValueError("any_turn must be from 0 to 1, thinning under 1, and tilt up to 10")
         if self.crop is not None and not all(0 < share <= 1 for share in self.crop):
             raise ValueError("crop takes two shares, each above 0 and at most 1")
 

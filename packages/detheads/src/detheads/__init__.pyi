@@ -5,6 +5,7 @@ from .boxes import paired_giou as paired_giou
 from .boxes import paired_iou as paired_iou
 from .boxes import points_in_boxes as points_in_boxes
 from .heads.base import Head as Head
+from .heads.dense import DenseHead as DenseHead
 from .heads.detr import DETRHead as DETRHead
 from .heads.groupfree import GroupFreeHead as GroupFreeHead
 from .heads.vdetr import VDETRHead as VDETRHead
@@ -29,6 +30,7 @@ from .scoring import AveragePrecision as AveragePrecision
 from .scoring import SceneHits as SceneHits
 from .scoring import average_precision as average_precision
 from .scoring import judge_scene as judge_scene
+from .settings import DenseSettings as DenseSettings
 from .settings import DETRSettings as DETRSettings
 from .settings import GroupFreeSettings as GroupFreeSettings
 from .settings import PostprocessSettings as PostprocessSettings

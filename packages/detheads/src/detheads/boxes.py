@@ -40,8 +40,8 @@ def box_giou(a: Tensor, b: Tensor) -> Tensor:
     return paired_giou(*_all_pairs(a, b))
 
 
-def paired_iou(a: Tensor, b: Tensor) -> Tensor:
-    return _iou_and_union(a, b, upright=False)[0]
+def paired_iou(a: Tensor, b: Tensor, *, upright: bool = False) -> Tensor:
+    return _iou_and_union(a, b, upright)[0]
 
 
 def paired_giou(a: Tensor, b: Tensor, *, upright: bool = False) -> Tensor:

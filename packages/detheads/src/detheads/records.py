@@ -1,7 +1,8 @@
 """What passes between the parts of a detector. M scene points, K queries, C classes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import torch
@@ -63,16 +64,23 @@ class Prediction:
     @staticmethod
     def stack(stages: Sequence["Prediction"]) -> "Prediction":
         """One record with a leading axis of stages, so that a loss handles them all at once."""
-        names = [f.name for f in fields(stages[0]) if getattr(stages[0], f.name) is not None]
-        return replace(
-            stages[0], **{n: torch.stack([getattr(s, n) for s in stages]) for n in names}
-        )
+        return _joined(stages, torch.stack)
+
+    @staticmethod
+    def side_by_side(stages: Sequence["Prediction"]) -> "Prediction":
+        """One record with the rows of all stages, however many each has."""
+        return _joined(stages, partial(torch.cat, dim=1))
 
     def unbind(self) -> list["Prediction"]:
         """Undo `stack`."""
         parts = {name: value.unbind() for name, value in vars(self).items() if value is not None}
         stages = range(len(self.boxes))
         return [Prediction(**{name: parts[name][s] for name in parts}) for s in stages]
+
+
+def _joined(stages: Sequence[Prediction], join: Callable[[list[Tensor]], Tensor]) -> Prediction:
+    names = [f.name for f in fields(stages[0]) if getattr(stages[0], f.name) is not None]
+    return replace(stages[0], **{n: join([getattr(s, n) for s in stages]) for n in names})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +104,7 @@ class Selection:
     first: Prediction | None = None
     """Stage 0, where the head predicts before the decoder."""
     first_anchors: Tensor | None = None
+    """What the head's outputs are relative to."""
 
 
 class Proposals(NamedTuple):

@@ -88,6 +88,23 @@ class DETRSettings(HeadSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class DenseSettings(HeadSettings):
+    kind: Literal["dense"] = "dense"
+    width: int = 128
+    central_points: int = 6
+    """Scene points of each true box that learn to become queries."""
+    least_iou: float = 0.15
+    """A query that overlaps a true box by this much learns that box."""
+    class_weight: float = 2.0
+    iou_weight: float = 2.0
+    point_weight: float = 1.0
+    """For the class of every scene point."""
+
+    def __post_init__(self) -> None:
+        _require_positive(self, "width", "queries", "central_points", "least_iou")
+
+
+@dataclass(frozen=True, kw_only=True)
 class TransformerSettings:
     kind: Literal["transformer"] = "transformer"
     style: Literal["vdetr", "groupfree", "3detr"] = "vdetr"

@@ -50,7 +50,7 @@ def build_levels(points: Tensor, settings: LevelSettings, count: int = 4) -> lis
             picks = farthest_point_sample(points, size)
         centers, radius = group(points, picks), settings.radii[level]
         neighbors = ball_query(centers, points, radius, settings.neighbors[level])
-        offsets = (group(points, neighbors) - centers[:, :, None]) / radius
+        offsets = (group(points, neighbors) - centers[:, :, None]) / centers.new_full((), radius)
         indices = levels[-1].indices.gather(1, picks) if levels else picks
         levels.append(Level(centers, indices, neighbors, offsets))
         points = centers

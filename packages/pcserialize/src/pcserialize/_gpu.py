@@ -22,7 +22,7 @@ def _digits(cell: tl.tensor, shift: tl.tensor, levels: tl.tensor) -> tl.tensor:
     return digits
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["count"])
 def encode_kernel(
     cells_ptr: tl.tensor,
     head_ptr: tl.tensor,

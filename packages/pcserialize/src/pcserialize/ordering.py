@@ -76,7 +76,9 @@ def _grid_cells(points: Array, cell: float, mask: Array | None) -> Array:
         return cast(points, xp.int64)
     points = cast(points, xp.promote_types(points.dtype, xp.float32))
     real = points if mask is None else xp.where(mask[..., None], points, math.inf)
-    cells = (points - xp.amin(real, axis=-2, keepdims=True)) / cell
+    corner = xp.amin(real, axis=-2, keepdims=True)
+    # A GPU would multiply by a plain number's reciprocal, and put some points in other cells.
+    cells = (points - corner) / xp.full_like(corner, cell)
     if mask is not None:
         cells = xp.where(mask[..., None], cells, 0.0)
     require(

@@ -11,7 +11,7 @@ from tyro.conf import Positional
 
 from dest3d.commands import parse
 from dest3d.errors import UsageError
-from dest3d.hardware import Device
+from dest3d.hardware import Inference, products_in, require_precision
 from dest3d.process import quiet_lightning
 from dest3d.settings import ModelSettings
 from dest3d.training.folder import RunFolder
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(FileSettings, Device):
+class Options(FileSettings, Inference):
     """Score a model on a data set's validation scans."""
 
     model: Positional[Path]
@@ -54,6 +54,8 @@ def main(arguments: list[str]) -> None:
     from dest3d.evaluation import evaluate
     from dest3d.tables import headline, remarks, score_tables
 
+    accelerator = options.accelerator()
+    require_precision(options.precision, accelerator)
     device, is_first = _launch(options)
     detector = Detector.load(options.model, device)
     data, notes = _data(options, detector.card.settings)
@@ -62,7 +64,11 @@ def main(arguments: list[str]) -> None:
         say(note)
 
     seeds = range(options.seed, options.seed + options.trials)
-    with use_backends(options.backends), progress_bar(is_first) as bar:
+    with (
+        use_backends(options.backends, accelerator),
+        products_in(options.precision),
+        progress_bar(is_first) as bar,
+    ):
         task = bar.add_task("scenes", total=len(entries[:: options.devices]) * len(seeds))
         trials = [
             evaluate(

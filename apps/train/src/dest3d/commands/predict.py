@@ -10,7 +10,7 @@ from tyro.conf import Positional
 
 from dest3d.commands import parse
 from dest3d.errors import UsageError
-from dest3d.hardware import Device
+from dest3d.hardware import Inference, products_in, require_precision
 from detdata.files import DataError, write_text
 from detdata.settings import FileSettings, Units, Up
 
@@ -23,7 +23,7 @@ _WEAKEST_SHOWN = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Device):
+class Options(Inference):
     """Write each scan's boxes as <stem>.json, and a 3D view of them as <stem>.html."""
 
     model: Positional[Path]
@@ -57,8 +57,14 @@ def main(arguments: list[str]) -> None:
 
     scans = _scans(options.scans)
     failures = 0
-    with use_backends(options.backends), progress_bar() as bar:
-        detector = Detector.load(options.model, options.accelerator())
+    device = options.accelerator()
+    require_precision(options.precision, device)
+    with (
+        use_backends(options.backends, device),
+        products_in(options.precision),
+        progress_bar() as bar,
+    ):
+        detector = Detector.load(options.model, device)
         for scan in bar.track(scans, description="scans"):
             try:
                 print(_predict(detector, scan, options), flush=True)

@@ -59,7 +59,7 @@ def main(arguments: list[str]) -> None:
     )
     is_new = is_first and not options.resume
     folder = RunFolder.new(options.out, job.preset) if is_new else RunFolder(options.out or Path())
-    with use_backends(options.hardware.backends):
+    with use_backends(options.hardware.backends, options.hardware.accelerator()):
         outcome = train(job, folder, options.hardware, options.resume)
     where = shlex.quote(str(folder.path))
     if outcome.best is None:

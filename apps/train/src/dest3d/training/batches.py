@@ -36,6 +36,35 @@ class Batch(NamedTuple):
         return [Batch(*(field[part::count] for field in self)) for part in range(count)]  # type: ignore[arg-type]
 
 
+class Packed(NamedTuple):
+    """A batch on its way from a loader to a device, where each separate tensor would cost time."""
+
+    batch: Batch
+    """Each list of tensors is joined into one."""
+    points: list[int]
+    boxes: list[int]
+
+    @staticmethod
+    def pack(batch: Batch | DataError) -> "Packed | DataError":
+        if isinstance(batch, DataError):
+            return batch
+        names, *tensors, counts = batch
+        clouds, boxes, labels, owners = ([torch.cat(own)] if own else [] for own in tensors)
+        joined = Batch(names, clouds, boxes, labels, owners, counts)
+        return Packed(joined, list(map(len, batch.clouds)), list(map(len, batch.boxes)))
+
+    def unpack(self) -> Batch:
+        def split(joined: list[Tensor], rows: list[int]) -> list[Tensor]:
+            return list(joined[0].split(rows)) if joined else []
+
+        return self.batch._replace(
+            clouds=split(self.batch.clouds, self.points),
+            boxes=split(self.batch.boxes, self.boxes),
+            labels=split(self.batch.labels, self.boxes),
+            owners=split(self.batch.owners, self.points),
+        )
+
+
 @dataclass
 class Batches(Dataset[Batch | DataError]):
     """One process's share of each step's batch. An epoch leaves out its last, partial batch."""
@@ -63,7 +92,9 @@ class Batches(Dataset[Batch | DataError]):
 
     def _batch(self, step: int) -> Batch:
         epoch, place = divmod(step, self.steps_per_epoch)
-        order = np.random.default_rng([self.settings.seed, 0, epoch]).permutation(len(self.entries))
+        # Until made-up scenes are renewed, each returns to its place, and so to its worker's cache.
+        draw = self._renewal(epoch) if self.entries[0].renew else epoch
+        order = np.random.default_rng([self.settings.seed, 0, draw]).permutation(len(self.entries))
         slots = range(place * self.batch_size, (place + 1) * self.batch_size)[
             self.rank :: self.processes
         ]
@@ -84,6 +115,9 @@ class Batches(Dataset[Batch | DataError]):
             counts,
         )
 
+    def _renewal(self, epoch: int) -> int:
+        return epoch // self.settings.rooms.epochs
+
     def _load(self, entry: Entry) -> Scene:
         """Keep scenes while there is room, since parsing some formats takes longer than a step."""
         if entry.source not in self._cache:
@@ -97,7 +131,10 @@ class Batches(Dataset[Batch | DataError]):
     def _scene(self, entry: Entry, epoch: int, slot: int) -> Scene:
         model, rng = self.card.settings, np.random.default_rng([self.settings.seed, 1, epoch, slot])
         rotated = bool(model.rotated)
-        scene, tile = self._load(entry), model.inputs.tile
+        scene = entry.renew(self._renewal(epoch)) if entry.renew else self._load(entry)
+        tile, dropout = model.inputs.tile, model.inputs.color_dropout
+        if dropout and rng.random() < dropout:
+            scene = replace(scene, rgb=None)
         if tile is not None and is_floor(scene, tile):
             scene = random_window(scene, tile, rng)
         scene = augment(

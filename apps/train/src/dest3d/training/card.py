@@ -75,7 +75,7 @@ def _look_at(job: Job, data: Dataset) -> list[_Look]:
             scene = entry.load()
             if job.data:
                 require_plausible(scene, entry.source, data, job, with_up=index < 8)
-            if job.inputs.color and scene.rgb is None:
+            if job.inputs.needs_color and scene.rgb is None:
                 raise UsageError(
                     f"{entry.source} has no colour. Export it with "
                     "colour, or give --inputs.color False"

@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader
 
 from dest3d.network import Network
 from dest3d.settings import Settings
-from dest3d.training.batches import Batch, Batches
+from dest3d.training.batches import Batch, Batches, Packed
 from dest3d.training.history import History
 from dest3d.training.readout import Readout
 from dest3d.training.schedule import Schedule, learning_rate
@@ -37,6 +37,7 @@ class Training(LightningModule):
             self.batches,
             batch_size=None,
             sampler=itertools.count(self.history.step),
+            collate_fn=Packed.pack,  # type: ignore[arg-type]
             num_workers=self.workers,
             pin_memory=self.device.type == "cuda",
             worker_init_fn=_leave_signals_to_the_trainer,
@@ -49,9 +50,10 @@ class Training(LightningModule):
         """-1 ends the epoch: a resumed run may have nothing left to do."""
         return -1 if self.schedule.progress(self.history) == 1 else None
 
-    def training_step(self, batch: Batch | DataError) -> None:
-        if isinstance(batch, DataError):
-            raise batch
+    def training_step(self, packed: Packed | DataError) -> None:
+        if isinstance(packed, DataError):
+            raise packed
+        batch = packed.unpack()
         seeds = np.random.SeedSequence([self.settings.seed, 2, self.history.step, self.global_rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
         optimizer: Any = self.optimizers()

@@ -21,7 +21,7 @@ class Readout(NamedTuple):
     @staticmethod
     def start(step: int, scenes: list[str], norm: Tensor, losses: dict[str, Tensor]) -> "Readout":
         """`norm` is the gradient's. The first loss is the total."""
-        values = torch.stack([norm, *losses.values()]).to("cpu", non_blocking=True)
+        values = torch.stack([norm, *losses.values()]).to("cpu", non_blocking=norm.is_cuda)
         arrived = torch.cuda.current_stream(norm.device).record_event() if norm.is_cuda else None
         return Readout(step, scenes, list(losses), values, arrived)
 

@@ -10,7 +10,7 @@ from lightning import Trainer
 from dest3d.detector import Detector
 from dest3d.errors import UsageError
 from dest3d.evaluation import Evaluation, evaluate
-from dest3d.hardware import Hardware
+from dest3d.hardware import Hardware, require_precision
 from dest3d.process import quiet_lightning
 from dest3d.report import report
 from dest3d.training import account
@@ -28,6 +28,8 @@ from dest3d.training.supervisor import Supervisor
 from dest3d.transfer import init_backbone_from, init_from
 from detdata import Dataset
 from detdata.files import write_text
+
+_KERNELS = {"cpu": "Numba", "cuda": "Triton"}
 
 
 class Outcome(NamedTuple):
@@ -65,7 +67,7 @@ def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False)
     departures = account.departures(job, batches, on_gpu)
     notes += [f"Unlike the preset, {line}" for line in departures]
     if first:
-        names = " and ".join(["Triton" if on_gpu else "Numba", *hardware.backends])
+        names = " and ".join([_KERNELS.get(device.type, "PyTorch"), *hardware.backends])
         kernels = f"{names} kernels on {device.type}" + f", in {processes} processes" * (
             processes > 1
         )
@@ -102,6 +104,7 @@ def _trainer(job: Job, hardware: Hardware, supervisor: Supervisor) -> Trainer:
         hardware.accelerator(hardware.devices),
         hardware.devices * hardware.nodes > 1,
     )
+    require_precision(job.precision, accelerator)
     leaves_some_out = job.backbone.kind == "3detr" and job.backbone.detach
     ddp = "ddp_find_unused_parameters_true" if leaves_some_out else "ddp"
     return Trainer(

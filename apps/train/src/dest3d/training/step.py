@@ -6,15 +6,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from dest3d.hardware import products_in
 from dest3d.network import Network
 from dest3d.settings import OptimizerSettings, Settings
 from dest3d.training.batches import Batch
+from dest3d.training.muon import Muon
 from detheads import LossTerms, Targets
 from issm import ISSMDecoder
 
 
 def new_optimizer(network: Network, settings: OptimizerSettings) -> torch.optim.Optimizer:
-    return torch.optim.AdamW(parameter_groups(network, settings), fused=True)
+    method = Muon if settings.method == "muon" else torch.optim.AdamW
+    return method(parameter_groups(network, settings), fused=True)
 
 
 def take_step(
@@ -28,9 +31,10 @@ def take_step(
     """Returns the gradient's norm and the losses, total first. They stay on the device."""
     parts, losses = batch.parts(settings.accumulate or 1), dict[str, Tensor]()
     for part in parts:
-        terms = batch_loss(network, part, settings.precision)
-        total = terms.total
-        backward(total / len(parts))
+        with products_in(settings.precision):
+            terms = batch_loss(network, part, settings.precision)
+            total = terms.total
+            backward(total / len(parts))
         for name, term in {"total": total, **terms._asdict()}.items():
             if term is not None:
                 losses[name] = losses.get(name, 0) + term.detach().sum() / len(parts)

@@ -21,8 +21,6 @@ from detdata import Entry
 
 _SAVE_EVERY = 600
 """Seconds, besides the save at each validation."""
-_STEPS_BEHIND = {"cpu": 0, "cuda": 1}
-"""Losses are read this late, so that a GPU always has the next step to work on."""
 
 
 class Supervisor(Callback):
@@ -48,7 +46,9 @@ class Supervisor(Callback):
         self._tick(module)
         validate = not self.signal and module.schedule.validation_is_due(history)
         save = validate or self.signal or history.seconds > self._saved_at + _SAVE_EVERY
-        while len(module.unread) > (0 if save else _STEPS_BEHIND[module.device.type]):
+        # A GPU's losses are read a step late, so that it always has the next step to work on.
+        behind = 1 if module.device.type == "cuda" and not save else 0
+        while len(module.unread) > behind:
             readout = module.unread.pop(0)
             losses = readout.losses()
             history.add_losses(readout.step, losses)

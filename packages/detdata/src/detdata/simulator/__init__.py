@@ -1,4 +1,4 @@
-"""Simulated scans of lived-in rooms, with ScanNet's classes: data that carries over to real ones."""
+"""Simulated scans of lived-in rooms, with ScanNet's classes, that carry over to real ones."""
 
 import math
 from dataclasses import replace
@@ -16,7 +16,7 @@ from detdata.simulator.fusion import Scanned, fuse
 from detdata.simulator.layout import Room, furnished_room
 from detdata.simulator.meshes import open_meshes
 from detdata.simulator.pieces import Dice, Group, assembled, sheet
-from detdata.simulator.sensor import handheld, look, tripod
+from detdata.simulator.sensor import handheld, look, tripod, visited
 from detdata.simulator.surfaces import surface_points
 
 _LISTED = 64
@@ -36,7 +36,10 @@ def simulated_rooms(settings: RoomSettings) -> Dataset:
         pieces = _furnished(index, settings).pieces if index < _LISTED else []
         pieces = [piece for piece in pieces if piece.label]
         boxes = np.array([(p.x, p.y, p.z + p.size[2] / 2, *p.size, p.yaw) for p in pieces])
-        names, load = tuple(piece.label for piece in pieces), partial(simulate_room, index, settings)
+        names, load = (
+            tuple(piece.label for piece in pieces),
+            partial(simulate_room, index, settings),
+        )
         renew = partial(_renewed, index, settings) if index >= 0 else None
         return Entry(_name(index), _name(index), boxes.reshape(-1, 7), names, load, renew)
 
@@ -65,7 +68,7 @@ def simulate_room(index: int, settings: RoomSettings = RoomSettings()) -> Scene:
     points = surface_points(pieces, spacings, thin_kept, dice.getrandbits(31))
 
     best, offsets = look(points, np.array(views))
-    seen = np.flatnonzero(best >= 0)
+    seen = np.flatnonzero((best >= 0) & (on_tripod or visited(room, points)))
     if len(seen) < 1000:  # the sensor stood in a cupboard
         return simulate_room(index, replace(settings, seed=settings.seed + 1))
     exposures = rng.lognormal(0, dice.uniform(0, 0.1), len(views)).astype(np.float32)[best[seen]]

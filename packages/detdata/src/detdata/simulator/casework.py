@@ -37,7 +37,9 @@ def table(rng: Dice, size: Size, is_round: bool = False) -> Piece:
     return assembled("table", size, parts)._replace(gaps=rng.choice((0, 0, 0, 0.1, 0.3)))
 
 
-def fronts(rng: Dice, size: Size, colour: Colour, columns: int, rows: int, x: float = 0) -> list[Part]:
+def fronts(
+    rng: Dice, size: Size, colour: Colour, columns: int, rows: int, x: float = 0
+) -> list[Part]:
     """A carcass with its doors or drawers."""
     (w, d, h), handle = size, rng.metal() if rng.chance(0.7) else None
     face = colour if rng.chance(0.85) else rng.board()
@@ -48,7 +50,9 @@ def fronts(rng: Dice, size: Size, colour: Colour, columns: int, rows: int, x: fl
         z = plinth + row * high
         parts.append(box((x + across, 0.01 - d / 2, z), (wide - 0.015, 0.02, high - 0.015), face))
         if handle:
-            parts.append(box((x + across, -d / 2 - 0.01, z + 0.7 * high), (0.1, 0.03, 0.02), handle))
+            parts.append(
+                box((x + across, -d / 2 - 0.01, z + 0.7 * high), (0.1, 0.03, 0.02), handle)
+            )
     return parts
 
 
@@ -76,7 +80,9 @@ def desk(rng: Dice, size: Size) -> Piece:
         parts.append(box((0, d / 2 - 0.01, h), (w, 0.025, rise), colour))
         if rise > 0.4:
             parts.append(box((0, d / 2 - 0.14, h + rise), (w, 0.28, 0.025), colour))
-            parts += [box((s * w / 2, d / 2 - 0.14, h), (0.02, 0.28, rise), colour) for s in (-1, 1)]
+            parts += [
+                box((s * w / 2, d / 2 - 0.14, h), (0.02, 0.28, rise), colour) for s in (-1, 1)
+            ]
     if w > 1.5 and rng.chance(0.25):  # a return, which makes an L
         x, long = rng.sign() * (w - 0.55) / 2, rng.uniform(0.5, 1.0)
         parts.append(box((x, -(d + long) / 2, h - 0.035), (0.55, long, 0.035), colour))

@@ -46,7 +46,9 @@ def lump(rng: Dice, w: float, d: float, h: float) -> Piece:
     parts = [rng.choice((blob, ball))((0, 0, 0), (w, d, h), colour, rng.gauss(0, 0.2))]
     for _ in range(rng.randint(0, 2)):
         x, y = rng.within((-w / 3, w / 3), (-d / 3, d / 3))
-        parts.append(blob((x, y, 0), (w * 0.7, d * 0.7, h * 0.7), rng.choice((colour, rng.fabric()))))
+        parts.append(
+            blob((x, y, 0), (w * 0.7, d * 0.7, h * 0.7), rng.choice((colour, rng.fabric())))
+        )
     return assembled("", (w, d, h), parts)._replace(rumple=rng.uniform(0.005, 0.025), pattern=0.15)
 
 
@@ -99,11 +101,15 @@ def machine(rng: Dice) -> Piece:
     w, d, h = rng.within((0.25, 0.58), (0.28, 0.42), (0.2, 0.38))
     colour = rng.white() if rng.chance(0.45) else rng.metal()
     panel = box((-0.05 * w, -d / 2, 0.2 * h), (0.65 * w, 0.02, 0.6 * h), rng.dark())
-    return assembled("", (w, d, h), [rng.choice((box, cushion))((0, 0, 0), (w, d, h), colour), panel])
+    return assembled(
+        "", (w, d, h), [rng.choice((box, cushion))((0, 0, 0), (w, d, h), colour), panel]
+    )
 
 
 def floor_thing(rng: Dice) -> Piece:
-    kind = rng.pick({"bag": 4, "carton": 3, "small": 3, "plant": 1, "large thing": 1.2, "lamp": 0.7})
+    kind = rng.pick(
+        {"bag": 4, "carton": 3, "small": 3, "plant": 1, "large thing": 1.2, "lamp": 0.7}
+    )
     green = rng.tinted((0.2, 0.35, 0.15), rng.uniform(0.5, 1.3))
     if mesh := rng.mesh(kind, "", green if kind == "plant" else rng.fabric()):
         return mesh
@@ -142,7 +148,9 @@ def picture(rng: Dice) -> Piece:
 
 def panel(rng: Dice, kind: str) -> Piece:
     """A whiteboard, noticeboard or mirror, which is no picture and no window."""
-    w, h = rng.within((0.5, 1.4), (0.6, 1.1)) if kind == "mirror" else rng.within((1, 3), (0.9, 1.3))
+    w, h = (
+        rng.within((0.5, 1.4), (0.6, 1.1)) if kind == "mirror" else rng.within((1, 3), (0.9, 1.3))
+    )
     colour = {"whiteboard": rng.white, "noticeboard": rng.fabric, "mirror": rng.paint}[kind]()
     parts = [
         box((0, 0, 0), (w, 0.025, h), rng.metal()),

@@ -38,17 +38,30 @@ def fuse(
 
     light = _light(xyz, normals, rng) * exposures * (1 + 0.1 * broad[3])
     rgb = albedo * (1 + pattern * (0.8 * fine[0] + 0.6 * medium[0] + 0.35 * fine[1:4])) * light
-    rgb += (_cell_means(xyz, rgb, rng.uniform(0.03, 0.08)) - rgb) * rng.uniform(0.3, 0.9)
+    # Images are never quite registered with the depths, so colours bleed over edges.
+    smeared = xyz + rng.uniform(0, 0.025) * fine[1:4]
+    bleeding = (rng.uniform(0.3, 0.9) + 0.2 * medium[1]).clip(0, 1)
+    rgb += (_cell_means(smeared, rgb, rng.uniform(0.03, 0.11)) - rgb) * bleeding
+    rgb += rng.uniform(0, 0.05) * (fine[2] * medium[2] + 0.5 * medium[0] + 0.25 * fine[:3])
 
-    swell, bumps, grain, drift = (roughness * rng.uniform([0, 1, 0.5, 2], [10, 4, 3, 18]) / 1e3).tolist()
+    swell, bumps, grain, drift = (
+        roughness * rng.uniform([0, 1, 0.5, 2], [10, 4, 3, 18]) / 1e3
+    ).tolist()
     rounded = ((_cell_means(xyz, xyz, 0.05) - xyz) * normals).sum(0) * min(1, roughness) * 0.7
     noise = grain * rng.standard_normal(len(owners), np.float32)
-    xyz = xyz + normals * (swell + rounded + (bumps + rumple / 3) * fine[4] + rumple * medium[1] + noise)
+    xyz = xyz + normals * (
+        swell + rounded + (bumps + rumple / 3) * fine[4] + rumple * medium[1] + noise
+    )
     xyz += drift * broad[:3]
 
     # Dark surfaces give the weakest echoes.
-    gaps = gaps + roughness * rng.uniform(0, 0.25) * (albedo.max(0) < 0.13) + rng.uniform(-0.04, 0.03)
+    gaps = (
+        gaps + roughness * rng.uniform(0, 0.25) * (albedo.max(0) < 0.13) + rng.uniform(-0.04, 0.03)
+    )
     kept = np.flatnonzero(0.5 + 0.3 * medium[2] + 0.08 * fine[0] > 1.2 * gaps - 0.3 * (gaps < 0.03))
+    if rng.random() < 0.8:  # as meshing does, drop specks
+        cells, _ = _cells(xyz.take(kept, 1), 0.17, 0.17)
+        kept = kept[np.bincount(cells)[cells] > 2]
     rgb = _developed(rgb.take(kept, 1), rng)
     return Scanned(xyz.take(kept, 1).T.copy(), rgb.T.copy(), owners[kept])
 
@@ -99,7 +112,9 @@ def _cells(xyz: Floats, side: float, height: float) -> tuple[NDArray[np.int64], 
     keys = np.zeros(2 << int(math.log2(xyz.shape[1] + 1) + 0.5), np.int64)
     slots = np.empty(xyz.shape[1], np.int64)
     for i in range(len(slots)):
-        slots[i] = _slot(xyz[0, i] / side + 0.37, xyz[1, i] / side + 0.37, xyz[2, i] / height + 0.37, keys)
+        slots[i] = _slot(
+            xyz[0, i] / side + 0.37, xyz[1, i] / side + 0.37, xyz[2, i] / height + 0.37, keys
+        )
     return slots, len(keys)
 
 

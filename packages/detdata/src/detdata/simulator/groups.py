@@ -63,7 +63,9 @@ def classroom(rng: Dice) -> Group:
         piece
         for row in range(rng.randint(2, 3))
         for x in spaced(columns * (w + aisle), columns)
-        for piece in moved(_set_table(rng, table, chair, [2], untidy), x, -d / 2 - row * (d + pitch))
+        for piece in moved(
+            _set_table(rng, table, chair, [2], untidy), x, -d / 2 - row * (d + pitch)
+        )
     ]
 
 
@@ -117,10 +119,14 @@ def lounge(rng: Dice) -> Group:
         cushion = clutter.pillow(rng, rng.uniform(0.35, 0.55), rng.uniform(0.3, 0.9))
         group.append(cushion.moved(rng.uniform(-0.38, 0.38) * w, -0.42, 0.44, rng.gauss(0, 0.4)))
     if rng.chance(0.15):
-        group.append(clutter.lump(rng, 0.6, 0.45, 0.2).moved(rng.uniform(-0.3, 0.3) * w, -0.55, 0.43))
+        group.append(
+            clutter.lump(rng, 0.6, 0.45, 0.2).moved(rng.uniform(-0.3, 0.3) * w, -0.55, 0.43)
+        )
     front = -1.65 if is_corner else -d - rng.uniform(0.55, 0.85)
     if rng.chance(0.65):
-        group += moved(_low_table(rng, False) if rng.chance(0.85) else [seating.ottoman(rng)], 0, front)
+        group += moved(
+            _low_table(rng, False) if rng.chance(0.85) else [seating.ottoman(rng)], 0, front
+        )
     armchair = seating.armchair(rng)
     for side in (-1, 1):
         if rng.chance(0.25):

@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 from detdata.simulator import casework, clutter, openings, plumbing, seating
 from detdata.simulator import groups as g
-from detdata.simulator.pieces import Colour, Dice, Group, Piece, assembled, bounds, box, moved, sheet
+from detdata.simulator.pieces import (
+    Colour,
+    Dice,
+    Group,
+    Piece,
+    assembled,
+    bounds,
+    box,
+    moved,
+    sheet,
+)
 
 Arrangement = Callable[[Dice], Group]
 
@@ -97,7 +107,14 @@ _KINDS = {
         0.045,
         12,
         {},
-        {_copier: 0.8, g.cabinets: 1.2, g.shelving: 1, g.laundry: 0.4, g.side_table: 0.6, g.bins: 1},
+        {
+            _copier: 0.8,
+            g.cabinets: 1.2,
+            g.shelving: 1,
+            g.laundry: 0.4,
+            g.side_table: 0.6,
+            g.bins: 1,
+        },
         windows=0.3,
     ),
 }
@@ -215,7 +232,9 @@ def furnished_room(rng: Dice) -> Room:
     for arrange in (a for a, typical in _ANYWHERE.items() for _ in times(typical * mess)):
         room.add_to_wall(arrange(rng))
     for _ in times(1.5 * mess):
-        loose = rng.pick({g.alone(clutter.floor_thing): 6, g.chairs: 1.3, g.bins: 0.6, g.armchairs: 0.3})
+        loose = rng.pick(
+            {g.alone(clutter.floor_thing): 6, g.chairs: 1.3, g.bins: 0.6, g.armchairs: 0.3}
+        )
         room.add_freely(loose(rng), askew=0.7)
     return room
 
@@ -236,7 +255,9 @@ def _empty_room(rng: Dice, area: float) -> Room:
         ]
         if rng.chance(0.12):  # a dado, a rail or a duct
             z, high, deep = rng.within((0.1, 1.0), (0.05, 0.3), (0.02, 0.12))
-            parts.append(box((0, 0, z), (wall.length, deep, high), rng.choice((paint, rng.board()))))
+            parts.append(
+                box((0, 0, z), (wall.length, deep, high), rng.choice((paint, rng.board())))
+            )
         room.walls.append(wall)
         room.shell.append(assembled("", (0, 0, 0), parts).moved(wall.x, wall.y, 0, wall.yaw))
 
@@ -251,9 +272,13 @@ def _empty_room(rng: Dice, area: float) -> Room:
 
     floor = [sheet((0, 0, -d / 2), (w, 0, d), flooring, _QUARTER)]
     if rng.chance(0.3):
-        a, b, x, y = rng.within((0.2 * w, 0.6 * w), (0.2 * d, 0.6 * d), (-w / 5, w / 5), (-d / 5, d / 5))
+        a, b, x, y = rng.within(
+            (0.2 * w, 0.6 * w), (0.2 * d, 0.6 * d), (-w / 5, w / 5), (-d / 5, d / 5)
+        )
         floor.append(sheet((x, y, 0.02 - b / 2), (a, 0, b), rng.fabric(), _QUARTER))
-    room.shell.append(assembled("", (0, 0, 0), floor)._replace(pattern=rng.choice((0.05, 0.1, 0.2))))
+    room.shell.append(
+        assembled("", (0, 0, 0), floor)._replace(pattern=rng.choice((0.05, 0.1, 0.2)))
+    )
     add_walls(assembled("", (w, d, 0), []), is_outer=True)
 
     # Blocks make the plan an L, a T or a U, and give it pillars and partitions.

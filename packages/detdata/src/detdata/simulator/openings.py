@@ -50,7 +50,10 @@ def door(rng: Dice, wall: Colour, floor: Colour, may_open: bool) -> Group:
     colour = rng.pick({rng.wood: 5, rng.white: 3.5, rng.paint: 1.5})()
     trim = rng.choice((colour, colour, rng.white(), rng.metal()))
     proud = rng.uniform(0.008, 0.035)
-    frame = [hole((0, 0, 0.005), (w, 0.1, h)), *_surround(w, h, thick / 2 - proud, thick, wide, trim)]
+    frame = [
+        hole((0, 0, 0.005), (w, 0.1, h)),
+        *_surround(w, h, thick / 2 - proud, thick, wide, trim),
+    ]
     size = w + 2 * wide, 0.08, h + wide
     group = [assembled("", (w, 0.7, 0.7), []).backed()]  # keeps the way clear
 
@@ -120,7 +123,9 @@ def _window(rng: Dice, w: float, h: float, wall: Colour) -> Piece:
         box((0, deep, 0), (w, 0.05, bar), colour),
     ]
     panes = max(1, round(w / rng.uniform(0.5, 1.3)))
-    parts += [box((w * (i / panes - 0.5), deep, 0), (bar, 0.05, h), colour) for i in range(1, panes)]
+    parts += [
+        box((w * (i / panes - 0.5), deep, 0), (bar, 0.05, h), colour) for i in range(1, panes)
+    ]
     if rng.chance(0.5):
         parts.append(box((0, deep, h * rng.uniform(0.3, 0.7)), (w, 0.05, bar), colour))
     filling = rng.pick({"nothing": 4, "glass": 2.5, "blind": 3.5})
@@ -137,7 +142,9 @@ def _window(rng: Dice, w: float, h: float, wall: Colour) -> Piece:
         for z in spaced(drop, slats):
             parts.append(sheet((0, y, h - drop / 2 + z - 0.035), (w, 0, 0.07), shade, lean))
     piece = assembled("window", (w + 0.1, 0.08, h), parts)
-    return piece._replace(gaps=rng.choice((0, 0.1, 0.25)), rumple=rng.uniform(0, 0.01), pattern=0.12)
+    return piece._replace(
+        gaps=rng.choice((0, 0.1, 0.25)), rumple=rng.uniform(0, 0.01), pattern=0.12
+    )
 
 
 def window(rng: Dice, wall: Colour, ceiling: float, curtained: float) -> Group:

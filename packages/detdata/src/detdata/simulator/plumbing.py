@@ -163,12 +163,18 @@ def toilet(rng: Dice) -> Group:
 
 
 def stalls(rng: Dice) -> Group:
-    count, (w, d, h), colour = rng.randint(1, 3), rng.within((0.85, 1.3), (1.3, 1.6), (1.5, 1.7)), rng.paint()
+    count, (w, d, h), colour = (
+        rng.randint(1, 3),
+        rng.within((0.85, 1.3), (1.3, 1.6), (1.5, 1.7)),
+        rng.paint(),
+    )
     screen = assembled("", (0.03, d, h), [box((0, 0, 0), (0.03, d, h), colour)])
     gate, piece = assembled("door", (0.65, 0.05, h), leaf(rng, 0.65, h, colour)), _toilet(rng)
     group = [screen.backed(-count * w / 2, 0.28)]
     for x in spaced(count * w, count):
-        swung = gate.moved(0.33).moved(x - w / 2 + 0.05, -d, 0.28, rng.sign() * rng.uniform(0.9, 1.6))
+        swung = gate.moved(0.33).moved(
+            x - w / 2 + 0.05, -d, 0.28, rng.sign() * rng.uniform(0.9, 1.6)
+        )
         group += [piece.backed(x), screen.backed(x + w / 2, 0.28), swung]
     return group
 
@@ -178,7 +184,10 @@ def bath(rng: Dice) -> Group:
     w, d, h = rng.within((1.35, 1.7), (0.7, 0.84), (0.36, 0.56))
     colour, is_tub = rng.white(), rng.chance(0.8)
     w, h = (w, h) if is_tub else (w * 0.65, 0.12)
-    parts = [box((0, 0, 0), (w, d, h), colour), bowl((0, 0, 0.05), (w - 0.1, d - 0.13, h - 0.05), colour)]
+    parts = [
+        box((0, 0, 0), (w, d, h), colour),
+        bowl((0, 0, 0.05), (w - 0.1, d - 0.13, h - 0.05), colour),
+    ]
     tub = assembled("bathtub" if is_tub else "", (w, d, h), parts)
     tub = rng.mesh("bathtub", tub.label, colour, tub.size, share=0.15 * is_tub) or tub
     group = [tub.backed(), clutter.small_thing(rng).moved(rng.sign() * (w / 2 - 0.1), -0.08, h)]

@@ -143,7 +143,9 @@ def corner_sofa(rng: Dice) -> Piece:
     parts = _upholstered(rng, w, d, h, cover)
     for row in parts:
         row[2] += (long - d) / 2
-    parts.append(cushion((side * (w - d) / 2, -d / 2 + 0.1, 0.04), (d, long - d + 0.2, 0.42), cover))
+    parts.append(
+        cushion((side * (w - d) / 2, -d / 2 + 0.1, 0.04), (d, long - d + 0.2, 0.42), cover)
+    )
     if rng.chance(0.7):
         parts.append(cushion((side * (w - 0.3) / 2, 0, 0.04), (0.3, long, h - 0.04), cover))
     return assembled("sofa", (w, long, h), parts)._replace(rumple=rng.uniform(0, 0.014))

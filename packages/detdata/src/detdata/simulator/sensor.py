@@ -61,12 +61,26 @@ def tripod(room: Room) -> list[View]:
     return [View(x, y, z, *face, 1.0, 1.0, 15.0, 0.05) for x, y in places for face in faces]
 
 
+def visited(room: Room, points: Floats) -> NDArray[np.bool_]:
+    """(N,): people often stop short of the ceiling, or of one side of a room, at a ragged edge."""
+    rng, (x, y, z) = room.rng, np.ascontiguousarray(points[:, :3].T)
+    a, b, c, d = rng.within(*[(-1.5, 1.5)] * 4)
+    ragged = 0.25 * np.sin(a * x + b * y + c) + 0.06 * np.sin(5 * (c * x + d * y) + 4 * z)
+    kept = z < ragged + (rng.uniform(1.3, 2.5) if rng.chance(0.5) else 9)
+    for along, half in ((x, room.width / 2), (y, room.depth / 2)):
+        if half > 1.4 and rng.chance(0.2):
+            kept &= rng.sign() * along < half - rng.uniform(0, 0.5) + ragged - 0.1 * z
+    return kept
+
+
 def _standpoints(room: Room, count: int) -> list[tuple[float, float]]:
     """Spread over the free floor or, in a full room, wherever a hand can reach."""
     places = []
     for low in (0.5, 1.1):
         for _ in range(3 * count + 10):
-            x, y = room.rng.within((-room.width / 2, room.width / 2), (-room.depth / 2, room.depth / 2))
+            x, y = room.rng.within(
+                (-room.width / 2, room.width / 2), (-room.depth / 2, room.depth / 2)
+            )
             if room.is_clear((x, y, low, x, y, 1.8), margin=0.22):
                 places.append((x, y))
         if len(places) >= count:
@@ -110,7 +124,12 @@ def look(points: Floats, views: Floats) -> tuple[NDArray[np.int32], Floats]:
         cos, sin, level, rise = math.cos(yaw), math.sin(yaw), math.cos(pitch), math.sin(pitch)
         buffer[:], count = 1 << 62, 0
         for run in range(len(spheres)):
-            x, y, z, r = spheres[run, 0] - ex, spheres[run, 1] - ey, spheres[run, 2] - ez, spheres[run, 3]
+            x, y, z, r = (
+                spheres[run, 0] - ex,
+                spheres[run, 1] - ey,
+                spheres[run, 2] - ez,
+                spheres[run, 3],
+            )
             ahead = cos * x + sin * y
             depth = level * ahead + rise * z
             if (
@@ -127,11 +146,18 @@ def look(points: Floats, views: Floats) -> tuple[NDArray[np.int32], Floats]:
                 if not (0.1 < depth < reach and facing > 0 and points[i, RADIUS] > 0):
                     continue
                 inverse = 1 / depth
-                u, v = (sin * x - cos * y) * inverse / across, (level * z - rise * ahead) * inverse / up
+                u, v = (
+                    (sin * x - cos * y) * inverse / across,
+                    (level * z - rise * ahead) * inverse / up,
+                )
                 offset = max(abs(u), abs(v))
                 if offset >= 0.999:
                     continue
-                u, v, size = (u + 1) * middle, (v + 1) * middle, points[i, RADIUS] * inverse * middle
+                u, v, size = (
+                    (u + 1) * middle,
+                    (v + 1) * middle,
+                    points[i, RADIUS] * inverse * middle,
+                )
                 key, wide, high = int(depth * 1e4) << 32 | i, size / across - 0.4, size / up - 0.4
                 wide, high = max(wide, 0.0), max(high, 0.0)
                 for row in range(max(0, int(v - high)), min(_PIXELS - 1, int(v + high)) + 1):

@@ -82,7 +82,12 @@ def _add_mesh(
     for i in range(len(points)):
         if i * 0.6180339887 % 1 < share:
             p, row = points[i], table[count]
-            _write(row, (p[0] * w, p[1] * d, (p[2] + 127.0) * h), (p[3] * 1.0, p[4] * 1.0, p[5] * 1.0), pose)
+            _write(
+                row,
+                (p[0] * w, p[1] * d, (p[2] + 127.0) * h),
+                (p[3] * 1.0, p[4] * 1.0, p[5] * 1.0),
+                pose,
+            )
             row[RED], row[GREEN], row[BLUE] = palette[p[6], 0], palette[p[6], 1], palette[p[6], 2]
             row[RADIUS], row[PIECE] = 0.7 * spacing, piece
             count += 1
@@ -122,7 +127,10 @@ def _cut(table: Floats, count: int, pose: Pose, half: Vector, is_bowl: bool) -> 
     reach = half[0] + half[1]
     for i in range(count):
         x, y = table[i, X] - pose.x, table[i, Y] - pose.y
-        if max(abs(x), abs(y)) < reach and -half[2] < table[i, Z] - pose.z < half[2] + 0.02 * is_bowl:
+        if (
+            max(abs(x), abs(y)) < reach
+            and -half[2] < table[i, Z] - pose.z < half[2] + 0.02 * is_bowl
+        ):
             u, v = (pose.cos * x + pose.sin * y) / half[0], (pose.cos * y - pose.sin * x) / half[1]
             if (u**4 + v**4 if is_bowl else max(abs(u), abs(v))) < 1:
                 table[i, RADIUS] = 0
@@ -168,7 +176,9 @@ def _add_parts(
                     noise = np.uint32(noise * np.uint32(1664525) + np.uint32(1013904223))
                     s = (i + 0.15 + (noise >> 24) * (0.7 / 255)) * (2 / rows) - 1
                     t = (j + 0.15 + (noise >> 16 & 255) * (0.7 / 255)) * (2 / columns) - 1
-                    unit = (side, s, t) if axis == 0 else (t, side, s) if axis == 1 else (s, t, side)
+                    unit = (
+                        (side, s, t) if axis == 0 else (t, side, s) if axis == 1 else (s, t, side)
+                    )
                     (a, b, c), (u, v, w) = _shaped(shape, unit, normal, half)
                     point = a, upright * b + back * c, upright * c - back * b
                     row = table[count]

@@ -1,1 +1,1 @@
-"""The three families of heads: each selects queries, turns states into boxes, and has a loss."""
+"""The families of heads: each selects queries, turns states into boxes, and has a loss."""

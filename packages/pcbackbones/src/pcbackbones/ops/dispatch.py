@@ -1,5 +1,6 @@
 """Which implementation of an operator runs."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -36,11 +37,12 @@ def kernel_for(tensor: Tensor) -> Kernel:
     if _forced is not None:
         return _forced
     if tensor.device.type not in _BY_DEVICE:
-        raise RuntimeError(
-            f"pcbackbones has no kernel for {tensor.device.type}: use a CPU or a CUDA device, "
-            "or run under pcbackbones.use_kernel('reference')"
+        warnings.warn(
+            f"pcbackbones has no kernel for {tensor.device.type}, so it runs its references in "
+            "plain PyTorch. That is slow, and untested on this device",
+            stacklevel=1,
         )
-    return _BY_DEVICE[tensor.device.type]
+    return _BY_DEVICE.get(tensor.device.type, "reference")
 
 
 def operator(name: str) -> Callable[[Callable[..., Any]], Any]:

@@ -13,7 +13,7 @@ from pcbackbones.ops.sampling import farthest_point_sample
 from pcbackbones.records import ScenePoints
 from pcbackbones.settings import SparseResNetSettings
 from pcbackbones.sparse.layers import ConvNorm, ResidualBlock, UpBlock, elu
-from pcbackbones.sparse.voxels import Voxels, voxelize
+from pcbackbones.sparse.voxels import Voxels, level_sizes, voxelize
 
 
 class SparseResNet(nn.Module):
@@ -52,6 +52,8 @@ class SparseResNet(nn.Module):
 
         Given each cloud's `count_voxels`, it never waits for the device.
         """
+        if not counts and not all(cloud.is_cpu for cloud in clouds):  # one wait, not one a level
+            counts = [count_voxels(cloud, self.settings) for cloud in clouds]
         features, voxels = self.voxel_features(clouds, tuple(map(sum, zip(*counts, strict=True))))
         corners, scenes = voxels.cells * (4 * self.settings.voxel), voxels.scenes
         sizes = [levels[2] for levels in counts] or torch.bincount(scenes).tolist()
@@ -83,10 +85,7 @@ class SparseResNet(nn.Module):
 
 def count_voxels(cloud: Tensor, settings: SparseResNetSettings) -> tuple[int, ...]:
     """The size of each level. A loader can find this on the CPU while a GPU is busy."""
-    levels = [voxelize([cloud], settings.voxel)[0]]
-    for _ in range(1 + len(settings.widths)):
-        levels.append(levels[-1].coarser)
-    return tuple(map(len, levels))
+    return level_sizes(cloud, settings.voxel, 2 + len(settings.widths))
 
 
 def _local_mean(features: Tensor, voxels: Voxels) -> Tensor:

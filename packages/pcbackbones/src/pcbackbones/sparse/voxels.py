@@ -16,6 +16,14 @@ _SHIFTS = (2 * _BITS, _BITS, 0)
 _ORIGIN = 1 << _BITS - 1
 _REACH = _ORIGIN - 2
 _MAX_SCENES = 1 << 63 - 3 * _BITS
+_SPREAD = [
+    (32, 0x001F00000000FFFF),
+    (16, 0x001F0000FF0000FF),
+    (8, 0x100F00F00F00F00F),
+    (4, 0x10C30C30C30C30C3),
+    (2, 0x1249249249249249),
+]
+"""Shifts and masks that put two zeros after each bit of a number."""
 
 
 def _pack(scenes: Tensor, cells: Tensor) -> Tensor:
@@ -123,15 +131,42 @@ def voxelize(
     """
     if len(clouds) > _MAX_SCENES or not all(len(cloud) for cloud in clouds):
         raise ValueError(f"a batch takes up to {_MAX_SCENES} clouds, and none may be empty")
-    xyz = torch.cat([cloud[:, :3].detach().float() for cloud in clouds])
+    cells = _cells(torch.cat([cloud[:, :3] for cloud in clouds]), size)
+    if not counts:
+        _require_reach(cells.abs().max().item(), size)
+    scenes = [torch.full((len(cloud),), s, device=cells.device) for s, cloud in enumerate(clouds)]
+    keys, order = _pack(torch.cat(scenes), cells.long()).sort(stable=True)
+    voxels, first, _ = _distinct(keys, counts)
+    return voxels, order[first]
+
+
+def level_sizes(cloud: Tensor, size: float, levels: int) -> tuple[int, ...]:
+    """The voxels that a cloud has at each level, from one sort and one wait for its device."""
+    if not len(cloud):
+        raise ValueError("a cloud may not be empty")
+    cells = _cells(cloud[:, :3], size)
+    bits = cells.T.contiguous().long() + _ORIGIN
+    for shift, mask in _SPREAD:
+        bits = (bits | bits << shift) & mask
+    # In Morton order, the points of a voxel stand together at every level.
+    codes = (bits[0] << 2 | bits[1] << 1 | bits[2]).sort().values
+    changes = codes[1:] ^ codes[:-1]
+    sizes = 1 + (changes >= 8 ** torch.arange(levels, device=cloud.device)[:, None]).sum(1)
+    reach = cells.abs().max().nan_to_num(_ORIGIN).clamp(max=_ORIGIN).long()
+    farthest, *found = torch.cat([reach[None], sizes]).tolist()
+    _require_reach(farthest, size)
+    return tuple(found)
+
+
+def _cells(xyz: Tensor, size: float) -> Tensor:
+    xyz = xyz.detach().float()
     # A GPU would multiply by a plain number's reciprocal, and put some points in other cells.
-    cells = (xyz / xyz.new_full((), size)).floor()
-    if not counts and not cells.abs().max() <= _REACH:
+    return (xyz / xyz.new_full((), size)).floor()
+
+
+def _require_reach(farthest: float, size: float) -> None:
+    if not farthest <= _REACH:
         raise ValueError(
             f"points must be finite and within {_REACH * size:g} of the origin at voxels of "
             f"{size:g}: move the cloud there, or use larger voxels"
         )
-    scenes = [torch.full((len(cloud),), s, device=xyz.device) for s, cloud in enumerate(clouds)]
-    keys, order = _pack(torch.cat(scenes), cells.long()).sort(stable=True)
-    voxels, first, _ = _distinct(keys, counts)
-    return voxels, order[first]

@@ -40,7 +40,7 @@ def _clamp_segment(start: tl.tensor, length: tl.tensor, half: tl.tensor) -> tl.t
     return first, last, _clamp(enters, 0.0, 1.0), _clamp(leaves, 0.0, 1.0)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["count"])
 def area_kernel(
     a_ptr: tl.tensor, b_ptr: tl.tensor, out_ptr: tl.tensor, count: tl.tensor, BLOCK: tl.constexpr
 ) -> None:
@@ -64,7 +64,7 @@ def _within(start: tl.tensor, step: tl.tensor, half: tl.tensor) -> tl.tensor:
     return -start / step - half / tl.abs(step), -start / step + half / tl.abs(step)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["count"])
 def slopes_kernel(
     a_ptr: tl.tensor, b_ptr: tl.tensor, out_ptr: tl.tensor, count: tl.tensor, BLOCK: tl.constexpr
 ) -> None:

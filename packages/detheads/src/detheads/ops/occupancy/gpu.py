@@ -8,7 +8,7 @@ from torch import Tensor
 BLOCK = 1024
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["N", "enough"])
 def count_kernel(
     frames_ptr: tl.tensor,
     points_ptr: tl.tensor,

@@ -1,12 +1,12 @@
-"""The scan in Triton: short chunks of steps, as matrix products.
+"""The scan in Triton: chunks of steps, as matrix products.
 
-A program owns a block of one head's state in one direction, and walks the sequence. Inside a
-chunk, the decay from step s to step t is a running product, so nothing is divided and no exponent
-is positive. Channels are the rows of the products, since only they are enough to share among warps.
+One pass walks the sequence, and keeps the state at the start of each chunk. All else is then done
+for all chunks at once. The state's gradient is a scan too: it runs the other way, takes dy for x,
+and reads where the scan writes. So the same kernels serve it, as the `ADJOINT`.
 
-The kernels get their gates from a function, `GATES(source, place, inside)`. It returns dt, B and C,
-whether any step changes a state, and two slopes: of dt in whatever the gradient is wanted for, and
-of log dt in one number that all steps share.
+Within a chunk, the decay from step s to step t is a factor of t times one of s. Those would
+overflow, so the total decay is cut into bands of 2**-64, with a product for each band. Most chunks
+have one.
 """
 
 from typing import Any, NamedTuple
@@ -16,326 +16,369 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-BLOCKS = {"BT": 16, "BK": 16, "BP": 64}
-"""Steps, states and channels of a block. None grows with the problem, nor does shared memory."""
-NARROW = 1 << 31
-"""Tensors smaller than this are indexed with 32 bits, which saves registers."""
+from issm.ops.planes import Plane, add, address, index_type, plane, precision_for, read
 
-Plane = tuple[Tensor, tuple[int, ...]]
-"""A tensor with its strides for direction, scene, head, row and column."""
+CHUNK = 64
+STATES = {"BK": 32, "num_warps": 4, "num_stages": 2}
+OUTPUTS = {"BK": 16, "num_warps": 4, "num_stages": 1}
+GRADIENTS = {"BK": 16, "num_warps": 4, "num_stages": 1}
+"""States of a block in each kernel. No block grows with the problem, nor does shared memory."""
+MOST_CHANNELS = 64
 
-
-def plane(tensor: Tensor, axes: str) -> Plane:
-    """`axes` names the tensor's own, from "dshrc". Along the others, all indices meet."""
-    strides = dict(zip(axes, tensor.stride(), strict=True))
-    return tensor, tuple(strides.get(axis, 0) for axis in "dshrc")
-
-
-@triton.jit
-def address(plane: tl.tensor, place: tl.tensor) -> tl.tensor:
-    first, strides = plane
-    first += place[0] * strides[0] + place[1] * strides[1] + place[2] * strides[2]
-    return first + ((place[3] * strides[3])[:, None] + (place[4] * strides[4])[None, :])
+_BT = tl.constexpr(CHUNK)
+_WIPED = tl.constexpr(25.0)
+"""Halvings in one step, beyond which nothing of a state is left in float32."""
+_UNIT = tl.constexpr(1 << 20)
+"""Halvings are summed in fixed point, so that a wipe does not swamp the small steps after it."""
+_BAND = tl.constexpr(64 << 20)
 
 
 @triton.jit
-def read(plane: tl.tensor, place: tl.tensor, inside: tl.tensor) -> tl.tensor:
-    return tl.load(address(plane, place), inside, other=0.0).to(tl.float32)
-
-
-@triton.jit
-def _block(sizes: tl.tensor, INDEX: tl.constexpr, BK: tl.constexpr, BP: tl.constexpr) -> tl.tensor:
-    """This program's part, direction, scene, head, states and channels."""
-    directions, _, H, _, _ = sizes
-    pair, part = tl.program_id(0).to(tl.int64), tl.program_id(2)
-    k = tl.program_id(1) * BK + tl.arange(0, BK).to(INDEX)
-    p = part // directions * BP + tl.arange(0, BP).to(INDEX)
-    return part.to(tl.int64), (part % directions).to(tl.int64), pair // H, pair % H, k, p
-
-
-@triton.jit
-def _decays(log_decay: tl.tensor, BT: tl.constexpr) -> tl.tensor:
-    """(t, s, k): what remains at step t of what step s wrote. It is 0 where t is before s."""
-    t, s = tl.arange(0, BT)[:, None, None], tl.arange(0, BT)[None, :, None]
-    left = tl.cumprod(tl.where(t > s, tl.exp(log_decay)[:, None, :], 1.0), 0)
-    return tl.where(t >= s, left, 0.0)
-
-
-@triton.jit
-def _rest(log_decay: tl.tensor) -> tl.tensor:
-    """(s, k): what remains at the chunk's end of what step s wrote."""
-    log_decay = tl.maximum(log_decay, -30.0)  # as good as a wipe, and it swamps no other step
-    return tl.exp(tl.cumsum(log_decay, 0, reverse=True) - log_decay)
-
-
-@triton.jit
-def _over_channels(a: tl.tensor, b: tl.tensor) -> tl.tensor:
-    """`a.T @ b`. The result is too small to share out, so each warp takes a quarter of the sum."""
-    left = tl.permute(tl.reshape(a, (4, a.shape[0] // 4, a.shape[1])), (0, 2, 1))
-    right = tl.reshape(b, (4, b.shape[0] // 4, b.shape[1]))
-    quarters = tl.permute(tl.dot(left, right, input_precision="tf32x3"), (1, 2, 0))
-    # `tl.sum` would leave every warp a copy of the whole result, and of all that follows from it.
-    evens, odds = tl.split(tl.reshape(quarters, (a.shape[1], b.shape[1], 2, 2)))
-    first, second = tl.split(evens + odds)
-    return first + second
-
-
-@triton.jit
-def _halves(values: tl.tensor) -> tl.tensor:
-    return tl.split(tl.reshape(values, (values.shape[0], values.shape[1] // 2, 2)))
-
-
-@triton.jit
-def _within_chunk(
-    log_decay: tl.tensor, write: tl.tensor, C: tl.tensor, overlap: tl.tensor, BT: tl.constexpr
+def _steps(
+    n: tl.tensor, d: tl.tensor, M: tl.tensor, REVERSE: tl.constexpr, INDEX: tl.constexpr
 ) -> tl.tensor:
-    """What a chunk's own reads give the gradient of `write`, and how each y weighs each x.
-
-    It takes half of the states at a time, or it would not fit the registers.
-    """
-    logs, writes, reads = _halves(log_decay), _halves(write), _halves(C)
-    even, odd, scores = 0.0, 0.0, 0.0
-    for half in tl.static_range(2):
-        seen = _decays(logs[half], BT) * reads[half][:, None, :]
-        even, odd = odd, tl.sum(seen * overlap[:, :, None], 0)
-        scores += tl.sum(seen * writes[half][None, :, :], 2)
-    return tl.reshape(tl.join(even, odd), write.shape), scores
+    """The rows of a direction's steps, and whether it has them."""
+    return tl.where(d != REVERSE, M - 1 - n, n).to(INDEX), n < M
 
 
 @triton.jit
-def sweep_kernel(
+def _gate(gates: tl.tensor, which: tl.constexpr, place: tl.tensor, inside: tl.tensor) -> tl.tensor:
+    """B for 1 and C for 2, with any shift that a step gives all of its states."""
+    values = read(gates[which], place, inside)
+    if gates[3] is not None:
+        d, scene, head, t, _ = place
+        shift = address(gates[3], (d, scene, head, t, tl.full((1,), which - 1, tl.int32)))
+        values += tl.load(shift, (t >= 0)[:, None] & (t < gates[4])[:, None], 0.0).to(tl.float32)
+        values = tl.where(inside, values, 0.0)
+    return values
+
+
+@triton.jit
+def _halvings(dt: tl.tensor, A: tl.tensor) -> tl.tensor:
+    return tl.minimum(dt * (A * -1.4426950408889634), _WIPED)
+
+
+@triton.jit
+def _fallen(dt: tl.tensor, A: tl.tensor) -> tl.tensor:
+    """In fixed point: the halvings up to and with each step, and those of the whole chunk."""
+    own = (_halvings(dt, A) * _UNIT + 0.5).to(tl.int32)
+    return tl.cumsum(own, 0), tl.sum(own, 0)[None, :]
+
+
+@triton.jit
+def _left(fallen: tl.tensor) -> tl.tensor:
+    return tl.exp2(fallen.to(tl.float32) * (-1.0 / _UNIT))
+
+
+@triton.jit
+def _factors(
+    C: tl.tensor, write: tl.tensor, fallen: tl.tensor, PRECISION: tl.constexpr
+) -> tl.tensor:
+    """Each step's band, its two factors there, and their products with what it reads and writes."""
+    band = tl.maximum(fallen, 0) // _BAND
+    down, up = _left(fallen - band * _BAND), _left(band * _BAND - fallen)
+    reads, writes = C * down, write * up
+    if PRECISION == "tf32":  # the gradient's terms cancel only if all products see the same numbers
+        reads, writes = _to_tf32(reads), _to_tf32(writes)
+    return band, down, up, reads, writes
+
+
+@triton.jit
+def _to_tf32(values: tl.tensor) -> tl.tensor:
+    return ((values.to(tl.int32, bitcast=True) + 0x1000) & -0x2000).to(tl.float32, bitcast=True)
+
+
+@triton.jit
+def _reaching(band: tl.tensor, reader: tl.tensor) -> tl.tensor:
+    """What is left in the reader's band of what a step's own band holds."""
+    return tl.where(band == reader, 1.0, tl.where(band == reader - 1, 2.0**-64, 0.0))
+
+
+@triton.jit
+def states_kernel(
     x_in: tl.tensor,
     A_ptr: tl.tensor,
-    h_in: tl.tensor,
-    source: tl.tensor,
-    h_out: tl.tensor,
-    y_out: tl.tensor,
-    probe: tl.tensor,
+    gates: tl.tensor,
+    first_in: tl.tensor,
+    starts_out: tl.tensor,
+    last_out: tl.tensor,
     sizes: tl.tensor,
-    GATES: tl.constexpr,
+    ADJOINT: tl.constexpr,
     REVERSE: tl.constexpr,
     INDEX: tl.constexpr,
     PRECISION: tl.constexpr,
-    BT: tl.constexpr,
-    BK: tl.constexpr,
     BP: tl.constexpr,
+    BK: tl.constexpr,
 ) -> None:
-    """Find the last state. Given `y_out`, add y to it.
-
-    A `probe` is dy and two outputs: C's gradient, and its product with C for `adjoint_kernel`.
-    """
-    _, M, _, P, K = sizes
-    part, d, scene, head, k, p = _block(sizes, INDEX, BK, BP)
+    """Find the last state and, given `starts_out`, the state that comes to each chunk."""
+    M, H, P, K = sizes
+    pair, d = tl.program_id(0).to(tl.int64), (tl.program_id(2) // tl.cdiv(P, BP)).to(tl.int64)
+    scene, head, chunks = pair // H, pair % H, tl.cdiv(M, _BT)
+    k = tl.program_id(1) * BK + tl.arange(0, BK).to(INDEX)
+    p = tl.program_id(2) % tl.cdiv(P, BP) * BP + tl.arange(0, BP).to(INDEX)
     in_state, A = (p < P)[:, None] & (k < K)[None, :], tl.load(A_ptr + head)
-    h = read(h_in, (d, scene, head, p, k), in_state)
+    h = read(first_in, (d, scene, head, p, k), in_state)
 
-    start = 0
-    while start < M:
-        n = start + tl.arange(0, BT).to(INDEX)
-        t = tl.where(d != REVERSE, M - 1 - n, n)
-        in_k, in_p = (n < M)[:, None] & (k < K)[None, :], (p < P)[:, None] & (n < M)[None, :]
-        by_k, by_p = (d, scene, head, t, k), (d, scene, head, p, t)
-        dt, B, C, changes, _slope, _log_slope = GATES(source, by_k, in_k)
-        log_decay, write = dt * A, dt * B
-        kept = tl.exp(tl.cumsum(log_decay, 0))
-        if y_out is not None:
-            y = tl.dot(h, tl.trans(C * kept), input_precision=PRECISION)
-        if probe is not None:
-            dy = read(probe[0], by_p, in_p)
-            dC = kept * _over_channels(dy, h)
-
-        if changes:
-            x = read(x_in, by_p, in_p)
-            if y_out is not None:
-                scores = tl.sum(_decays(log_decay, BT) * write[None, :, :] * C[:, None, :], 2)
-                y += tl.dot(x, tl.trans(scores), input_precision=PRECISION)
-            if probe is not None:
-                overlap = _over_channels(dy, x)
-                dC += tl.sum(_decays(log_decay, BT) * write[None, :, :] * overlap[:, :, None], 1)
-            arrived = write * _rest(log_decay)
-            h *= tl.exp(tl.sum(log_decay, 0))[None, :]
-            h += tl.dot(x, arrived, input_precision=PRECISION)
-
-        if y_out is not None:
-            tl.atomic_add(address(y_out, by_p), y, in_p, sem="relaxed")
-        if probe is not None:
-            tl.atomic_add(address(probe[1], by_k), dC, in_k, sem="relaxed")
-            tl.store(address(probe[2], (part, scene, head, t, k)), C * dC, in_k)
-        start += BT
-    tl.store(address(h_out, (d, scene, head, p, k)), h, in_state)
+    for visit in tl.range(chunks, num_stages=2):
+        chunk = chunks - 1 - visit if ADJOINT else visit
+        if starts_out is not None:
+            tl.store(address(starts_out, (d, scene, head, chunk * P + p, k)), h, in_state)
+        # Steps are listed from where the state leaves the chunk, so that decays are running sums.
+        n = chunk * _BT + (tl.arange(0, _BT) if ADJOINT else _BT - 1 - tl.arange(0, _BT))
+        t, is_step = _steps(n, d, M, REVERSE, INDEX)
+        place, inside = (d, scene, head, t, k), is_step[:, None] & (k < K)[None, :]
+        dt = read(gates[0], place, inside)
+        own = _halvings(dt, A)
+        h *= tl.exp2(-tl.sum(own, 0))[None, :]
+        if x_in is not None:
+            if ADJOINT:
+                weights = _gate(gates, 2, place, inside) * tl.exp2(-tl.cumsum(own, 0))
+            else:
+                weights = dt * _gate(gates, 1, place, inside) * tl.exp2(own - tl.cumsum(own, 0))
+            x = read(x_in, (d, scene, head, t, p), is_step[:, None] & (p < P)[None, :])
+            h += tl.dot(tl.trans(x), weights, input_precision=PRECISION)
+    tl.store(address(last_out, (d, scene, head, p, k)), h, in_state)
 
 
 @triton.jit
-def adjoint_kernel(
+def _chunk(sizes: tl.tensor, d: tl.tensor, REVERSE: tl.constexpr, INDEX: tl.constexpr) -> tl.tensor:
+    """This program's scene, head and chunk, the chunk's rows, and whether each exists."""
+    M, H, _, _ = sizes
+    chunk, pair = tl.program_id(0) // H % tl.cdiv(M, _BT), tl.program_id(0).to(tl.int64)
+    t, is_step = _steps(chunk * _BT + tl.arange(0, _BT), d, M, REVERSE, INDEX)
+    return pair // H // tl.cdiv(M, _BT), pair % H, chunk, t, is_step
+
+
+@triton.jit
+def _causal(pairs: tl.tensor) -> tl.tensor:
+    """(t, s), with 0 where step t is before step s."""
+    return tl.where(tl.arange(0, _BT)[:, None] >= tl.arange(0, _BT)[None, :], pairs, 0.0)
+
+
+@triton.jit
+def outputs_kernel(
     x_in: tl.tensor,
     A_ptr: tl.tensor,
-    h_in: tl.tensor,
-    source: tl.tensor,
-    dh_in: tl.tensor,
-    dy_in: tl.tensor,
-    gradients: tl.tensor,
-    sums_ptr: tl.tensor,
+    gates: tl.tensor,
+    starts_in: tl.tensor,
+    y_out: tl.tensor,
     sizes: tl.tensor,
-    GATES: tl.constexpr,
+    ADJOINT: tl.constexpr,
     REVERSE: tl.constexpr,
     INDEX: tl.constexpr,
-    BT: tl.constexpr,
-    BK: tl.constexpr,
+    PRECISION: tl.constexpr,
     BP: tl.constexpr,
+    BK: tl.constexpr,
 ) -> None:
-    """Walk the chunks from last to first with the state's gradient, g. `h_in` is the last state.
+    """Add a chunk's y to `y_out`: what it reads of the state before it, and of its own writes."""
+    _, _, P, K = sizes
+    d, p = tl.program_id(2).to(tl.int64), tl.program_id(1) * BP + tl.arange(0, BP).to(INDEX)
+    scene, head, chunk, t, is_step = _chunk(sizes, d, REVERSE, INDEX)
+    A = tl.load(A_ptr + head)
+    y, scores = tl.zeros((_BT, BP), tl.float32), tl.zeros((_BT, _BT), tl.float32)
+
+    for start in range(0, K, BK):
+        k = start + tl.arange(0, BK).to(INDEX)
+        place, inside = (d, scene, head, t, k), is_step[:, None] & (k < K)[None, :]
+        h = read(starts_in, (d, scene, head, chunk * P + p, k), (p < P)[:, None] & (k < K)[None, :])
+        dt, C = read(gates[0], place, inside), _gate(gates, 2, place, inside)
+        write = dt * _gate(gates, 1, place, inside)
+        fallen, whole = _fallen(dt, A)
+        weights = write * _left(whole - fallen) if ADJOINT else C * _left(fallen)
+        y = tl.dot(weights, tl.trans(h), y, input_precision=PRECISION)
+        if x_in is not None:
+            band, _down, _up, reads, writes = _factors(C, write, fallen, PRECISION)
+            reader, bands = 0, tl.max(whole) // _BAND
+            while reader <= bands:
+                left = tl.where(band == reader, reads, 0.0)
+                right = writes * _reaching(band, reader)
+                scores = tl.dot(left, tl.trans(right), scores, input_precision=PRECISION)
+                reader += 1
+
+    place, inside = (d, scene, head, t, p), is_step[:, None] & (p < P)[None, :]
+    if x_in is not None:
+        scores = tl.trans(_causal(scores)) if ADJOINT else _causal(scores)
+        y = tl.dot(scores, read(x_in, place, inside), y, input_precision=PRECISION)
+    add(y_out, place, y, inside)
+
+
+@triton.jit
+def gradients_kernel(
+    x_in: tl.tensor,
+    A_ptr: tl.tensor,
+    gates: tl.tensor,
+    dy_in: tl.tensor,
+    h_in: tl.tensor,
+    g_in: tl.tensor,
+    dgates: tl.tensor,
+    dA_ptr: tl.tensor,
+    sizes: tl.tensor,
+    REVERSE: tl.constexpr,
+    INDEX: tl.constexpr,
+    PRECISION: tl.constexpr,
+    BP: tl.constexpr,
+    BK: tl.constexpr,
+) -> None:
+    """Add to the gates' gradients, from the state h before a chunk and its gradient g after it.
 
     The gradient of a step's log decay is the product of the state and g there. That changes only
-    by what each step reads and writes, so it is a running sum, and no state need be kept.
+    by what each step reads and writes, so it is a running sum.
     """
-    _, M, H, P, K = sizes
-    dx_out, ddt_out, dB_out, dh_out = gradients
-    part, d, scene, head, k, p = _block(sizes, INDEX, BK, BP)
-    in_state, A = (p < P)[:, None] & (k < K)[None, :], tl.load(A_ptr + head)
-    g = read(dh_in, (d, scene, head, p, k), in_state)
-    running = tl.sum(g * read(h_in, (d, scene, head, p, k), in_state), 0)
-    dA, dshared = 0.0, 0.0
+    _, _, P, K = sizes
+    d, k = tl.program_id(2).to(tl.int64), tl.program_id(1) * BK + tl.arange(0, BK).to(INDEX)
+    scene, head, chunk, t, is_step = _chunk(sizes, d, REVERSE, INDEX)
 
-    start = tl.cdiv(M, BT) * BT - BT + tl.zeros((), tl.int32)
-    while start >= 0:
-        n = start + tl.arange(0, BT).to(INDEX)
-        t = tl.where(d != REVERSE, M - 1 - n, n)
-        in_k, in_p = (n < M)[:, None] & (k < K)[None, :], (p < P)[:, None] & (n < M)[None, :]
-        by_k, by_p = (d, scene, head, t, k), (d, scene, head, p, t)
-        dt, B, C, changes, slope, log_slope = GATES(source, by_k, in_k)
-        log_decay, write, ddt_at = dt * A, dt * B, (part, scene, head, t, k)
-
-        # This order of the work, with each load as late as can be, just fits the registers.
-        if changes:
-            x, dwrite = read(x_in, by_p, in_p), tl.zeros((BT, BK), tl.float32)
-            if dy_in is not None:
-                overlap = _over_channels(read(dy_in, by_p, in_p), x)
-                dwrite, scores = _within_chunk(log_decay, write, C, overlap, BT)
-            rest = _rest(log_decay)
-            dwrite += rest * _over_channels(x, g)
-            tl.atomic_add(address(dB_out, by_k), dwrite * dt, in_k, sem="relaxed")
-
-            change = -write * dwrite
-            if dy_in is not None:
-                change += read(ddt_out, ddt_at, in_k)
-            running += tl.sum(change, 0)
-            dlog = running[None, :] - tl.cumsum(change, 0) + change
-            ddt = dlog * A + dwrite * B
-            tl.debug_barrier()  # other threads may still be reading what this one replaces
-            tl.store(address(ddt_out, ddt_at), ddt * slope, in_k)
-            dA += tl.sum(dlog * dt)
-            dshared += tl.sum(ddt * dt * log_slope)
-
-            dx = tl.dot(g, tl.trans(write * rest), input_precision="tf32x3")
-            if dy_in is not None:
-                dx += tl.dot(read(dy_in, by_p, in_p), scores, input_precision="tf32x3")
-            tl.atomic_add(address(dx_out, by_p), dx, in_p, sem="relaxed")
-            g *= tl.exp(tl.sum(log_decay, 0))[None, :]
-        else:
-            if dy_in is not None:
-                running += tl.sum(read(ddt_out, ddt_at, in_k), 0)
-            tl.debug_barrier()
-            tl.store(address(ddt_out, ddt_at), 0.0, in_k)
-
+    dwrite, dC = tl.zeros((_BT, BK), tl.float32), tl.zeros((_BT, BK), tl.float32)
+    overlap, through = tl.zeros((_BT, _BT), tl.float32), tl.zeros((BK,), tl.float32)
+    for start in range(0, P, BP):
+        p = start + tl.arange(0, BP).to(INDEX)
+        of_state, in_state = (d, scene, head, chunk * P + p, k), (p < P)[:, None] & (k < K)[None, :]
+        of_x, in_x = (d, scene, head, t, p), is_step[:, None] & (p < P)[None, :]
+        h, g = read(h_in, of_state, in_state), read(g_in, of_state, in_state)
+        x, through = read(x_in, of_x, in_x), through + tl.sum(g * h, 0)
+        dwrite = tl.dot(x, g, dwrite, input_precision=PRECISION)
         if dy_in is not None:
-            reads = C * tl.exp(tl.cumsum(log_decay, 0))
-            g += tl.dot(read(dy_in, by_p, in_p), reads, input_precision="tf32x3")
-        start -= BT
-    tl.atomic_add(address(dh_out, (d, scene, head, p, k)), g, in_state, sem="relaxed")
-    tl.atomic_add(sums_ptr + head, dA, sem="relaxed")
-    tl.atomic_add(sums_ptr + H, dshared, sem="relaxed")
+            dy = read(dy_in, of_x, in_x)
+            dC = tl.dot(dy, h, dC, input_precision=PRECISION)
+            overlap = tl.dot(dy, tl.trans(x), overlap, input_precision=PRECISION)
+
+    place, inside = (d, scene, head, t, k), is_step[:, None] & (k < K)[None, :]
+    A, dt = tl.load(A_ptr + head), read(gates[0], place, inside)
+    B, C = _gate(gates, 1, place, inside), _gate(gates, 2, place, inside)
+    fallen, whole = _fallen(dt, A)
+    dwrite, dC = dwrite * _left(whole - fallen), dC * _left(fallen)
+    first = through[None, :] * _left(whole) + tl.sum(C * dC, 0)[None, :]
+    change = dt * B * dwrite - C * dC
+
+    if dy_in is not None:
+        overlap = _causal(overlap)
+        band, down, up, reads, writes = _factors(C, dt * B, fallen, PRECISION)
+        dreads, dwrites = tl.zeros((_BT, BK), tl.float32), tl.zeros((_BT, BK), tl.float32)
+        for reader in range(tl.max(whole) // _BAND + 1):
+            reaching, left = _reaching(band, reader), tl.where(band == reader, reads, 0.0)
+            seen = tl.dot(overlap, writes * reaching, input_precision=PRECISION)
+            dreads = tl.where(band == reader, seen, dreads)
+            dwrites += reaching * tl.dot(tl.trans(overlap), left, input_precision=PRECISION)
+        change += writes * dwrites - reads * dreads
+        dwrite, dC = dwrite + up * dwrites, dC + down * dreads
+        _add_gate(dgates, 2, place, dC, inside, is_step)
+
+    dlog = first + (tl.cumsum(change, 0) - change)
+    add(dgates[0], place, dlog * A + dwrite * B, inside)
+    _add_gate(dgates, 1, place, dwrite * dt, inside, is_step)
+    tl.atomic_add(dA_ptr + head, tl.sum(dlog * dt), sem="relaxed")
 
 
-def _largest(argument: Any) -> int:
-    """The most elements that a tensor within it can reach."""
-    if isinstance(argument, tuple):
-        return max(map(_largest, argument))
-    is_tensor = isinstance(argument, Tensor)
-    return argument.untyped_storage().nbytes() // argument.element_size() if is_tensor else 0
+@triton.jit
+def _add_gate(
+    dgates: tl.tensor,
+    which: tl.constexpr,
+    place: tl.tensor,
+    values: tl.tensor,
+    inside: tl.tensor,
+    is_step: tl.tensor,
+) -> None:
+    """The backward pass of `_gate`."""
+    add(dgates[which], place, values, inside)
+    if dgates[3] is not None:
+        d, scene, head, t, _ = place
+        of_shift = d, scene, head, t, tl.full((1,), which - 1, tl.int32)
+        add(dgates[3], of_shift, tl.sum(values, 1)[:, None], is_step[:, None])
 
 
-class Sweeps(NamedTuple):
-    """Scans in one or two directions. The first runs backwards if `reverse`."""
+class Gates(NamedTuple):
+    """Or their gradients."""
+
+    dt: Tensor
+    """(batch, M, H, K)."""
+    B: Tensor
+    C: Tensor
+    shifts: Tensor | None = None
+    """(directions, batch, M, 2): added to B and to C."""
+
+    def planes(self) -> tuple[Any, ...]:
+        shifts = None if self.shifts is None else plane(self.shifts, "dsrc")
+        own = plane(self.dt, "srhc"), plane(self.B, "src"), plane(self.C, "src")
+        return *own, shifts, self.dt.shape[1]
+
+
+class Scans(NamedTuple):
+    """In one or two directions. The first runs backwards if `reverse`."""
 
     x: Tensor
     """(directions, batch, M, H, P)."""
     A: Tensor
+    gates: Gates
     h0: Tensor
-    gates: Any
-    source: tuple[Any, ...]
     reverse: bool = False
-    adjoint_warps: int = 4
-    """The fewest with which these gates spill no registers."""
 
-    @property
-    def parts(self) -> int:
-        """Programs that share a head's state: one for each direction and block of channels."""
-        return len(self.x) * triton.cdiv(self.x.shape[-1], BLOCKS["BP"])
-
-    def forward(self, y: Tensor | None, probe: tuple[Plane, ...] | None = None) -> Tensor:
+    def forward(self, y: Tensor | None) -> Tensor:
         """Return each direction's last state, and add their outputs to any y."""
-        h = self.h0.new_empty(len(self.x), *self.h0.shape, dtype=torch.float32)
-        # One tensor-core pass is finer than bf16, but too coarse for the backward's running sum.
-        rough = self.x.element_size() == 2 and y is not None
-        outputs = plane(h, "dshrc"), None if y is None else plane(y, "schr"), probe
-        precision = "tf32" if rough else "tf32x3"
-        self._launch(sweep_kernel, plane(self.h0, "shrc"), outputs, PRECISION=precision)
-        return h
+        x = plane(self.x, "dsrhc")
+        starts, last = self._states(x, self.h0, adjoint=False, keep=y is not None)
+        if y is not None:
+            self._outputs(x, starts, plane(y, "srhc"), adjoint=False)
+        return last
 
     def backward(
-        self, dy: Tensor | None, dh: Tensor, dx: Tensor, dgates: tuple[Plane, Plane, Plane]
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Fill dt's gradient by part, and add to those of x, B and C.
+        self, dy: Tensor | None, dh: Tensor, dx: Tensor, dA: Tensor, dgates: Gates
+    ) -> Tensor:
+        """Add to the gradients of x, A and the gates. Returns each direction's for h0."""
+        x, given = plane(self.x, "dsrhc"), None if dy is None else plane(dy, "srhc")
+        h, _ = self._states(x, self.h0, adjoint=False)
+        g, dh0 = self._states(given, dh, adjoint=True)
+        self._outputs(given, g, plane(dx, "dsrhc"), adjoint=True)
+        grid = self._chunks, triton.cdiv(dh.shape[-1], GRADIENTS["BK"]), len(self.x)
+        self._launch(gradients_kernel[grid], x, given, h, g, dgates.planes(), dA, **GRADIENTS)
+        return dh0
 
-        Returns the gradients of A, h0, and the number that the steps share.
-        """
-        (ddt, dB, dC), given = dgates, None if dy is None else plane(dy, "schr")
-        h = self.forward(None, given and (given, dC, ddt))
-        dh0, sums = h.new_zeros(self.h0.shape), h.new_zeros(len(self.A) + 1)
-        gradients = plane(dx, "dschr"), ddt, dB, plane(dh0, "shrc")
-        more = plane(dh, "shrc"), given, gradients, sums
-        self._launch(adjoint_kernel, plane(h, "dshrc"), more, num_warps=self.adjoint_warps)
-        return sums[:-1].clone(), dh0, sums[-1].clone()
+    @property
+    def _chunks(self) -> int:
+        _, batch, M, H, _ = self.x.shape
+        return batch * triton.cdiv(M, CHUNK) * H
 
-    def _launch(self, kernel: Any, h: Plane, more: tuple[Any, ...], **options: Any) -> None:
-        (directions, batch, M, H, P), K = self.x.shape, self.h0.shape[-1]
-        inputs = plane(self.x, "dschr"), self.A.float().contiguous(), h, self.source
+    def _states(
+        self, x: Plane | None, first: Tensor, adjoint: bool, keep: bool = True
+    ) -> tuple[Plane | None, Tensor]:
+        (directions, batch, M, H, P), K = self.x.shape, first.shape[-1]
+        last, starts = first.new_empty(directions, *first.shape, dtype=torch.float32), None
+        if keep:
+            rows = triton.cdiv(M, CHUNK) * P
+            starts = plane(last.new_empty(directions, batch, H, rows, K), "dshrc")
+        grid = batch * H, triton.cdiv(K, STATES["BK"]), directions * triton.cdiv(P, MOST_CHANNELS)
+        states = plane(first, "shrc"), starts, plane(last, "dshrc")
+        self._launch(states_kernel[grid], x, *states, ADJOINT=adjoint, **STATES)
+        return starts, last
+
+    def _outputs(self, x: Plane | None, starts: Plane | None, y: Plane, adjoint: bool) -> None:
+        grid = self._chunks, triton.cdiv(self.x.shape[-1], MOST_CHANNELS), len(self.x)
+        self._launch(outputs_kernel[grid], x, starts, y, ADJOINT=adjoint, **OUTPUTS)
+
+    def _launch(self, kernel: Any, x: Plane | None, *more: Any, **options: Any) -> None:
+        (_, _, M, H, P), K = self.x.shape, self.h0.shape[-1]
+        arguments = x, self.A.float().contiguous(), self.gates.planes(), *more
         with torch.cuda.device_of(self.x):
-            kernel[batch * H, triton.cdiv(K, BLOCKS["BK"]), self.parts](
-                *inputs,
-                *more,
-                (directions, M, H, P, K),
-                self.gates,
-                int(self.reverse),
-                tl.int64 if _largest((*inputs, *more)) >= NARROW else tl.int32,
+            kernel(
+                *arguments,
+                (M, H, P, K),
+                REVERSE=int(self.reverse),
+                INDEX=index_type(arguments),
+                PRECISION=precision_for(self.x),
+                BP=min(MOST_CHANNELS, max(16, triton.next_power_of_2(P))),
                 **options,
-                **BLOCKS,
                 maxnreg=255,  # or ptxas may spill to fit more programs in
                 enable_fp_fusion=True,
             )
 
 
-@triton.jit
-def _given_gates(source: tl.tensor, place: tl.tensor, inside: tl.tensor) -> tl.tensor:
-    dt, B, C = source
-    return read(dt, place, inside), read(B, place, inside), read(C, place, inside), True, 1.0, 0.0
-
-
-def _sweeps(*inputs: Tensor, reverse: bool) -> Sweeps:
-    x, dt, A, B, C, h0 = inputs
-    source = plane(dt, "srhc"), plane(B, "src"), plane(C, "src")
-    return Sweeps(x[None], A, h0, _given_gates, source, reverse, adjoint_warps=8)
-
-
 def forward(inputs: list[Tensor], reverse: bool) -> tuple[Tensor, Tensor]:
-    y = inputs[0].new_zeros(inputs[0].shape, dtype=torch.float32)
-    return y, _sweeps(*inputs, reverse=reverse).forward(y)[0]
+    x, dt, A, B, C, h0 = inputs
+    y = x.new_zeros(x.shape, dtype=torch.float32)
+    return y, Scans(x[None], A, Gates(dt, B, C), h0, reverse).forward(y)[0]
 
 
 def backward(inputs: list[Tensor], dy: Tensor, dh: Tensor, reverse: bool) -> list[Tensor]:
-    (x, dt, _, B, C, _), sweeps = inputs, _sweeps(*inputs, reverse=reverse)
-    dx, dB, dC = (t.new_zeros(t.shape, dtype=torch.float32) for t in (x, B, C))
-    ddt = dx.new_empty(sweeps.parts, *dt.shape)
-    dgates = plane(ddt, "dsrhc"), plane(dB, "src"), plane(dC, "src")
-    dA, dh0, _ = sweeps.backward(dy, dh, dx[None], dgates)
-    return [dx, ddt[0] if len(ddt) == 1 else ddt.sum(0), dA, dB, dC, dh0]
+    x, dt, A, B, C, h0 = inputs
+    dx, ddt, dA, dB, dC = (t.new_zeros(t.shape, dtype=torch.float32) for t in inputs[:-1])
+    scans = Scans(x[None], A, Gates(dt, B, C), h0, reverse)
+    return [dx, ddt, dA, dB, dC, scans.backward(dy, dh, dx[None], dA, Gates(ddt, dB, dC))[0]]

@@ -65,6 +65,9 @@ def spatial_scan(
     kernel, points, boxes = dispatch.kernel_for(x), points.detach(), boxes.detach()
     if kernel == "reference":
         y, h = reference.spatial_scan(x, bc, tau, A, h0, table, alpha, points, boxes)
+    elif kernel == "triton":
+        geometry = (t.float() for t in (table, alpha, points, boxes))
+        y, h = _forward([x, bc, tau, A, h0, *geometry], states_only, kernel)
     else:
         # Among boxes that lie together, whole blocks of steps are too far to change any state.
         nearby = _along_a_curve(boxes)

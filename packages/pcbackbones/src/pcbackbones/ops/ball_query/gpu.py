@@ -19,7 +19,7 @@ def squared_distances(
     return tl.where(inside[None, :], dx * dx + dy * dy + dz * dz, float("inf"))
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["M", "N", "count"])
 def query_kernel(
     centers_ptr: tl.tensor,
     xyz_ptr: tl.tensor,

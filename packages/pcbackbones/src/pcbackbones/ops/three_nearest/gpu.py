@@ -10,7 +10,7 @@ from pcbackbones.ops.ball_query.gpu import squared_distances
 BLOCKS = {"BT": 8, "BN": 128}
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["M", "N"])
 def nearest_kernel(
     targets_ptr: tl.tensor,
     xyz_ptr: tl.tensor,
