@@ -22,7 +22,9 @@ SAVED = Path(__file__).parent / "saved" / "format-1"
 )
 def test_a_saved_model_predicts_as_it_did(name):
     scene = detdata.open_dataset(SAVED / "prepared").train[0].load()
-    found = Detector.load(SAVED / name, "cpu").predict(detdata.Scan(scene.xyz, scene.rgb), 0)
+    detector = Detector.load(SAVED / name, "cpu")
+    placement = detdata.Placement().into(detector.card.settings.inputs.frame, scene.xyz)
+    found = detector.find(placement.scene("", detdata.Scan(scene.xyz, scene.rgb)), placement, 0)
     expected = json.loads((SAVED / "best_scores.json").read_text())[name]
     np.testing.assert_allclose(found.scores[:3], expected, atol=1e-4)
 

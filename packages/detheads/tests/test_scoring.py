@@ -104,3 +104,12 @@ def test_operators_pass_opcheck(on_kernel):
     torch.library.opcheck(ops.shared_area, (a, b, name))
     torch.library.opcheck(ops.suppress, (*scene, 0.25, True, name))
     torch.library.opcheck(ops.holds_points, (a.detach(), torch.rand(9, 3), 1, name))
+
+
+def test_the_best_threshold_lies_between_the_last_box_worth_reporting_and_the_next():
+    def scene(hits):
+        scores, labels = np.array([0.2, 0.9, 0.6, 0.8, 0.4, 0.1]), np.zeros(6, int)
+        return dh.SceneHits(labels, scores, np.array([hits], bool), labels[:3])
+
+    assert dh.best_threshold([scene([0, 1, 1, 0, 0, 1])]) == pytest.approx(0.5)
+    assert dh.best_threshold([scene([0] * 6)]) is None

@@ -57,3 +57,13 @@ def test_points_beyond_the_grid_are_refused_not_clamped(stray):
 
 def test_results_stay_on_the_device():
     assert serialize(torch.empty(2, 9, 3, device="meta"), 0.1).order.device.type == "meta"
+
+
+def test_points_on_a_grid_get_the_cells_of_a_true_division(kernel):
+    """Multiplying by the cell's reciprocal, as CUDA would, puts some in the cell below."""
+    steps = np.random.default_rng(0).integers(200, size=(2000, 3))
+    points = (steps - steps.min(0)).astype(np.float32) * np.float32(0.04)
+    cells = (points / np.float32(0.02)).astype(np.int64)
+    assert (cells != (points * np.float32(1 / 0.02)).astype(np.int64)).any()
+    found = serialize(torch.from_numpy(points).to(kernel.device), 0.02).order
+    assert found.tolist() == np.argsort(hilbert_encode(cells, 21), kind="stable").tolist()

@@ -24,7 +24,7 @@ from dest3d.process import keep_freed_memory
 from detdata import Placement, Scan, Scene, place_scan
 from detdata.orientation import wall_yaw
 from detdata.settings import Units, Up
-from detdata.tiling import is_floor
+from detdata.tiling import is_floor, storeys
 from detheads import Proposals
 from pcbackbones import ScenePoints
 
@@ -43,7 +43,7 @@ class Detector:
 
     @classmethod
     def load(cls, path: str | Path, device: str | torch.device | None = None) -> Self:
-        """Read a model file or a run folder. By default it goes onto the GPU, if there is one."""
+        """Read a model file, a run folder or "starter". By default it goes onto any GPU."""
         card, weights = read_model(Path(path))
         with torch.random.fork_rng(devices=[]):
             detector = cls(card)
@@ -78,8 +78,12 @@ class Detector:
         else:
             self._graph = captured(lambda cloud: self._decode(*self._encode(cloud)), cloud)
 
-    def save(self, path: str | Path) -> None:
-        write_model(Path(path), self.card, self.network.state_dict())
+    def save(self, path: str | Path, half: bool = False) -> None:
+        """With `half`, matrices are stored in float16, which halves the file."""
+        weights = self.network.state_dict()
+        if half:
+            weights = {name: w.half() if w.ndim > 1 else w for name, w in weights.items()}
+        write_model(Path(path), self.card, weights)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -88,7 +92,7 @@ class Detector:
     def predict(
         self,
         scan: str | Path | Scan | ArrayLike,
-        min_score: float = 0.3,
+        min_score: float | None = None,
         *,
         up: Up | None = None,
         units: Units | None = None,
@@ -98,12 +102,14 @@ class Detector:
 
         Args:
             scan: a file, or an (N, 3) or (N, 6) array of positions and colours.
+            min_score: by default the model's own, which its training run picked.
             up: the scan's vertical axis. By default z, and an error if the points belie that.
             units: by default metres, likewise.
             tta: pool the boxes of the scan's four mirror images, in four times the time.
         """
         scene, placement = place_scan(scan, self.card.settings.inputs.frame, up, units)
-        return self.find(scene, placement, min_score, tta)
+        least = self.card.min_score if min_score is None else min_score
+        return self.find(scene, placement, least, tta)
 
     def find(
         self, scene: Scene, placement: Placement, min_score: float, tta: bool = False
@@ -118,6 +124,11 @@ class Detector:
         self, scene: Scene, seed: int = 0, tta: bool = False, by_stage: bool = False
     ) -> Examined:
         """Run the network and its post-processing on a scene in the model's frame."""
+        if scene.storeys:
+            return Examined.join(
+                self.examine(storey, seed, tta, by_stage).restored(Placement(shift=shift))
+                for storey, shift in storeys(scene)
+            )
         inputs, turn = self.card.settings.inputs, None
         if inputs.align and not scene.is_room and (yaw := wall_yaw(scene.xyz)):
             turn = Placement(yaw=yaw).into(inputs.frame, scene.xyz)

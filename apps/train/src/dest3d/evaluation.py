@@ -11,7 +11,8 @@ from torch import distributed
 import detheads
 from dest3d.detector import Detector
 from detdata import Entry, class_indices
-from detheads import Proposals, SceneHits
+from detdata.geometry import hulls
+from detheads import Detections, Proposals, SceneHits
 
 
 class ClassScore(NamedTuple):
@@ -33,6 +34,10 @@ class Evaluation:
 
     mAP25: float
     mAP50: float
+    by_box: MeanScore
+    """The same means, with each class weighed by its true boxes."""
+    min_score: float | None
+    """The threshold with the best F1 at IoU 0.25, for one class a box. None without any hit."""
     protocol: str
     classes: dict[str, ClassScore]
     precision: dict[str, list[float]]
@@ -51,11 +56,16 @@ class Evaluation:
     def plain(self) -> dict[str, Any]:
         classes = {name: row._asdict() for name, row in self.classes.items()}
         layers = {layer: row._asdict() for layer, row in self.layers.items()}
-        return asdict(self) | {"classes": classes, "layers": layers}
+        return asdict(self) | {
+            "classes": classes,
+            "layers": layers,
+            "by_box": self.by_box._asdict(),
+        }
 
 
 class _Judged(NamedTuple):
     result: SceneHits
+    for_people: SceneHits
     stages: list[SceneHits]
     with_candidate: int
     unknown: set[str]
@@ -72,9 +82,10 @@ def evaluate(
     """Score scenes one at a time. If torch.distributed is running, its processes share them."""
     shared = distributed.is_available() and distributed.is_initialized()
     rank, processes = (distributed.get_rank(), distributed.get_world_size()) if shared else (0, 1)
-    own = []
+    own, upright = [], not any(entry.is_rotated for entry in entries)
+    as_hulls = upright and bool(detector.card.settings.rotated)
     for entry in entries[rank::processes]:
-        own.append(_judge(detector, entry, seed, tta))
+        own.append(_judge(detector, entry, seed, tta, as_hulls))
         on_scene()
     shards = [own] * processes
     if shared:
@@ -97,7 +108,9 @@ def evaluate(
     return Evaluation(
         mAP25=mAP25,
         mAP50=mAP50,
-        protocol=_protocol(detector, len(entries), seed, tta),
+        by_box=MeanScore(*(np.nansum(ap * truths, 1) / max(1, truths.sum())).tolist()),
+        min_score=detheads.best_threshold([j.for_people for j in judged]),
+        protocol=_protocol(detector, len(entries), seed, tta, as_hulls),
         classes={
             classes[c]: ClassScore(int(truths[c]), *ap[:, c].tolist(), *recall[:, c].tolist())
             for c in np.flatnonzero(truths)
@@ -111,24 +124,29 @@ def evaluate(
     )
 
 
-def _judge(detector: Detector, entry: Entry, seed: int, tta: bool) -> _Judged:
+def _judge(detector: Detector, entry: Entry, seed: int, tta: bool, as_hulls: bool) -> _Judged:
     scene = entry.load()
     known = class_indices(scene.names, detector.classes)
     boxes, labels = torch.from_numpy(scene.boxes[known >= 0]), torch.from_numpy(known[known >= 0])
     result, stages, candidates = detector.examine(scene, seed, tta, by_stage=True)
 
-    def hits(proposals: Proposals) -> SceneHits:
-        return detheads.judge_scene(detheads.for_every_class(proposals), boxes, labels)
+    def hits(
+        proposals: Proposals, form: Callable[[Proposals], Detections] = detheads.for_every_class
+    ) -> SceneHits:
+        if as_hulls:
+            proposals = proposals._replace(boxes=torch.from_numpy(hulls(proposals.boxes.numpy())))
+        return detheads.judge_scene(form(proposals), boxes, labels)
 
     return _Judged(
         hits(result),
+        hits(result, detheads.for_best_class),
         list(map(hits, stages)),
         int(detheads.points_in_boxes(candidates, boxes).any(1).sum()),
         {name for name, index in zip(scene.names, known, strict=True) if index < 0},
     )
 
 
-def _protocol(detector: Detector, scenes: int, seed: int, tta: bool) -> str:
+def _protocol(detector: Detector, scenes: int, seed: int, tta: bool, as_hulls: bool) -> str:
     post, points = detector.card.settings.postprocess, detector.card.settings.inputs.eval_points
     steps = [
         f"{scenes} scene{'s' * (scenes != 1)}",
@@ -138,6 +156,7 @@ def _protocol(detector: Detector, scenes: int, seed: int, tta: bool) -> str:
         f"boxes with under {post.min_points} points dropped" * (post.min_points > 0),
         f"NMS at {post.overlap} within a class",
         f"objectness above {post.min_objectness}" * (post.min_objectness > 0),
+        "turned boxes scored by their upright bounds, as the labels are" if as_hulls else "",
         "each box scored for every class",
     ]
     return "; ".join(filter(None, steps))

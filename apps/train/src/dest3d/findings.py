@@ -1,5 +1,6 @@
 """What a detector finds: in the model's frame for scoring, and in the scan's own for people."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,13 @@ class Examined(NamedTuple):
     """Each stage by itself, if that was asked for."""
     candidates: Tensor
     """(K, 3): the points that the queries started from."""
+
+    @staticmethod
+    def join(parts: Iterable["Examined"]) -> "Examined":
+        """Of parts of a scene that share no object."""
+        results, stages, candidates = zip(*parts, strict=True)
+        by_stage = list(map(Proposals.join, zip(*stages, strict=True)))
+        return Examined(Proposals.join(results), by_stage, torch.cat(candidates))
 
     def restored(self, placement: Placement) -> "Examined":
         """In the frame that the scene had before the placement."""

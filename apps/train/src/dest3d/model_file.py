@@ -8,6 +8,7 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from dest3d import starter
 from dest3d.errors import UsageError
 from dest3d.plain import from_plain
 from dest3d.settings import ModelSettings
@@ -25,6 +26,8 @@ class ModelCard:
     mean_sizes: tuple[tuple[float, float, float], ...]
     origin: str = ""
     """How it came about, in words."""
+    min_score: float = 0.3
+    """The score from which its boxes are reported, unless the caller gives another."""
 
 
 def write_model(path: Path, card: ModelCard, weights: dict[str, Tensor]) -> None:
@@ -34,7 +37,8 @@ def write_model(path: Path, card: ModelCard, weights: dict[str, Tensor]) -> None
 
 
 def read_model(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
-    """`path` is a model file, or a run folder that holds one."""
+    """`path` is a model file, a run folder that holds one, or `starter`."""
+    path = starter.FILE if starter.names_starter(path) else path
     path = path / "model.safetensors" if path.is_dir() else path
     if path.suffix in (".pth", ".pt", ".ckpt"):
         raise UsageError(

@@ -98,6 +98,22 @@ def dest_starter() -> Settings:
     )
 
 
+def finetune() -> Settings:
+    """Five minutes on a few labelled scans, for the network of whichever model --init names."""
+    starter = dest_starter()
+    return replace(
+        starter,
+        rotated=None,
+        epochs=None,
+        max_time="5m",
+        batch_size=1,
+        freeze_batchnorm=True,
+        optimizer=replace(starter.optimizer, rate=2e-4, weight_decay=0, warmup=0.05),
+        augment=replace(starter.augment, tilt=1, thinning=0.4),
+        rooms=RoomSettings(),
+    )
+
+
 def vdetr() -> Settings:
     return Settings(
         backbone=SparseResNetSettings(), head=VDETRSettings(), decoder=TransformerSettings()
@@ -225,6 +241,7 @@ def detr_sunrgbd(masked: bool) -> Settings:
 PRESETS = {
     "dest_tiny": Preset(dest_tiny()),
     "dest_starter": Preset(dest_starter()),
+    "finetune": Preset(finetune()),
     "dest_vdetr": Preset(dest_vdetr(), (78.5, 66.6)),
     "vdetr": Preset(vdetr(), (77.4, 65.0)),
     "dest_groupfree_s": Preset(dest_on(groupfree_s()), (68.8, 53.2)),

@@ -47,7 +47,7 @@ def report(
         found, truth = Labels(boxes, tuple(labels), confidence), Labels(scene.boxes, scene.names)
         score = f"mAP@0.25 {result.scenes[entry.name]:.2f}"
         parts.append(f"<h2>{word} scene: {escape(entry.name)}, {score}</h2>")
-        parts.append(scan_view(scene.xyz, scene.rgb, found, truth, min_score=0.3))
+        parts.append(scan_view(scene.xyz, scene.rgb, found, truth, detector.card.min_score))
     return page(title, "\n".join(parts))
 
 

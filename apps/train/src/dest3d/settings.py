@@ -133,6 +133,8 @@ class Settings(ModelSettings):
     """Take each device's batch in this many parts. BatchNorm then sees less. None: if need be."""
     sync_batchnorm: bool = True
     """Whether BatchNorm pools its statistics over GPUs."""
+    freeze_batchnorm: bool = False
+    """Keep BatchNorm's statistics as --init has them, since a few scans would give poor ones."""
     optimizer: OptimizerSettings = OptimizerSettings()
     augment: AugmentSettings = AugmentSettings()
     rooms: RoomSettings = RoomSettings()

@@ -22,6 +22,9 @@ def headline(result: Evaluation) -> str:
 def remarks(result: Evaluation) -> list[str]:
     lines = [
         f"Protocol: {result.protocol}.",
+        "With each class weighed by its boxes: mAP@0.25 {:.3f}, mAP@0.5 {:.3f}.".format(
+            *result.by_box
+        ),
         f"{result.candidate_recall:.1%} of the true boxes held an initial candidate.",
     ]
     if result.absent_classes:

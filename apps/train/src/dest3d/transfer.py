@@ -11,17 +11,29 @@ from dest3d.detector import Detector
 from dest3d.errors import UsageError
 from dest3d.model_file import ModelCard, read_model
 from dest3d.plain import differences
+from detdata import class_indices
 
 _LEAST_SHARE = 0.1
 """Of the receiving parameters, or of the source's. With less, the wrong file was probably given."""
 
 
 def init_from(detector: Detector, path: Path) -> list[str]:
-    """Load all that fits by name and shape, but for other classes' layers. Returns a report."""
+    """Load all that fits by name and shape, but for other classes' rows. Returns a report."""
     card, weights = read_model(path)
     if card.classes != detector.classes:
-        stale = _class_layers(card)
-        weights = {name: w for name, w in weights.items() if name not in stale}
+        rows = torch.from_numpy(class_indices(detector.classes, card.classes))
+        fresh, is_known = detector.network.state_dict(), rows >= 0
+        for name in _class_layers(card):
+            old, new = weights.pop(name), fresh.get(name)
+            has_a_row_each = len(old) == len(card.classes)
+            if (
+                is_known.any()
+                and has_a_row_each
+                and new is not None
+                and new.shape == old[rows].shape
+            ):
+                weights[name] = new.clone()
+                weights[name][is_known] = old[rows[is_known]].to(new.dtype)
     return _load(detector.network, weights, path) + _input_changes(detector.card, card)
 
 

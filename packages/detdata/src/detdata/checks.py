@@ -10,7 +10,8 @@ import numpy as np
 from detdata.files import DataError
 from detdata.frames import Placement, thinned
 from detdata.geometry import inside
-from detdata.orientation import frame_doubt, spans
+from detdata.orientation import spans
+from detdata.placing import frame_doubt, place
 from detdata.records import Dataset, Entry, Floats, Scene, class_indices, classes_of
 from detdata.scans import read_scan
 from detdata.settings import FileSettings
@@ -29,6 +30,8 @@ class ScanReport(NamedTuple):
     min: list[float]
     max: list[float]
     warnings: list[str]
+    placing: list[str]
+    """What is done to it before a network sees it."""
 
 
 class ClassReport(NamedTuple):
@@ -53,21 +56,24 @@ class DatasetReport(NamedTuple):
     warnings: list[str]
     errors: list[str]
     """Files that cannot be read."""
+    placing: list[str]
+    """What is done to the scans before a network sees them."""
 
 
 def check_scan(path: Path, settings: FileSettings = FileSettings()) -> ScanReport:
     scan = read_scan(path)
-    xyz = Placement(settings.up or "z", settings.units or "m").move(thinned(scan.xyz))
-    warnings = [f"{path} {doubt}" for doubt in [frame_doubt(xyz)] if doubt]
+    scene, _ = place(str(path), scan, Placement(settings.up or "z", settings.units or "m"), "room")
+    warnings = [f"{path} {doubt}" for doubt in [frame_doubt(scene)] if doubt]
+    notes = [] if warnings else [f"{path} {note}" for note in scene.notes]
     low, high = ([float(f(column)) for column in scan.xyz.T] for f in (np.min, np.max))
-    return ScanReport(len(scan.xyz), scan.dropped, scan.rgb is not None, low, high, warnings)
+    return ScanReport(len(scan.xyz), scan.dropped, scan.rgb is not None, low, high, warnings, notes)
 
 
 def check_dataset(
     data: Dataset, track: Callable[[list[Entry]], Iterable[Entry]] = iter
 ) -> DatasetReport:
     """Load every scene. `track` may wrap the list of them in a progress bar."""
-    warnings, errors = list(data.notes), []
+    warnings, errors, placing = list(data.notes), [], []
     points, extents, colourless = [], [], []
     names: list[str] = []
     held: list[int] = []
@@ -80,6 +86,7 @@ def check_dataset(
             continue
         counts = [_count(scene.xyz, box) for box in scene.boxes]
         warnings += [f"{entry.source} {doubt}" for doubt in _doubts(scene, counts, data)]
+        placing += [f"{entry.source} {note}" for note in scene.notes]
         names, held = names + list(scene.names), held + counts
         points.append(len(scene.xyz))
         extents.append(np.ptp(spans(scene.xyz), axis=0))
@@ -113,6 +120,7 @@ def check_dataset(
         classes,
         warnings,
         errors,
+        placing,
     )
 
 
@@ -136,7 +144,7 @@ def _classes(data: Dataset, names: list[str], held: list[int]) -> dict[str, Clas
 
 def _doubts(scene: Scene, counts: list[int], data: Dataset) -> Iterator[str]:
     is_own_room = data.frame == "room" and not data.benchmark
-    if doubt := frame_doubt(scene.xyz, up=is_own_room):
+    if doubt := frame_doubt(scene, up=is_own_room):
         yield doubt
     if not len(scene.boxes) and not data.benchmark:
         yield "has no box"

@@ -27,12 +27,17 @@ _SAMPLE = 200_000
 
 @dataclass(frozen=True)
 class Placement:
-    """Into metres with z up, then a turn about z, then a shift."""
+    """Into metres with z up, then levelled, turned about z and shifted.
+
+    A box's centre moves as a point does. Its size and yaw take no notice of the levelling.
+    """
 
     up: Up = "z"
     units: Units = "m"
     yaw: float = 0.0
     shift: Floats = field(default_factory=lambda: np.zeros(3))
+    level: Floats = field(default_factory=lambda: np.eye(3))
+    """The rotation that takes a tilted floor's normal to z."""
 
     @classmethod
     def from_matrix(cls, matrix: Floats) -> Self:
@@ -69,15 +74,19 @@ class Placement:
 
     def move(self, xyz: Floats) -> Floats:
         """(N, 3) of the file -> float64."""
-        return xyz @ (turn_matrix(self.yaw) @ self._axes).T + self.shift
+        return xyz @ self._matrix.T + self.shift
 
     def move_back(self, xyz: Floats) -> Floats:
-        return (xyz - self.shift) @ turn_matrix(self.yaw) @ self._axes / METRES[self.units] ** 2
+        return (xyz - self.shift) @ self._matrix / METRES[self.units] ** 2
 
     def scene(self, name: str, scan: Scan, labels: Labels | None = None) -> Scene:
         labels = labels or Labels(np.empty((0, 7)), ())
         boxes = self.boxes(labels.boxes).astype(np.float32)
         return Scene(name, self.points(scan.xyz), scan.rgb, boxes, labels.names)
+
+    @property
+    def _matrix(self) -> Floats:
+        return turn_matrix(self.yaw) @ self.level @ self._axes
 
     @property
     def _axes(self) -> Floats:

@@ -37,3 +37,10 @@ def inside(xyz: Floats, box: Floats, margin: float = 1e-5) -> NDArray[np.bool_]:
     local = np.abs((xyz - box[:3]) @ turn_matrix(box[6]))
     half = box[3:6] / 2 + margin
     return (local[:, 0] <= half[0]) & (local[:, 1] <= half[1]) & (local[:, 2] <= half[2])
+
+
+def levelling_matrix(up: Floats) -> Floats:
+    """The least rotation that takes a unit vector, of the upper half, to z."""
+    x, y, z = up
+    cross = np.array([[0, 0, -x], [0, 0, -y], [x, y, 0]])
+    return np.eye(3) + cross + cross @ cross / (1 + z)

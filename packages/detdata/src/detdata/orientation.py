@@ -15,11 +15,6 @@ def spans(xyz: Floats) -> tuple[Floats, Floats]:
     return trimmed_bounds(thinned(xyz, 20_000))
 
 
-def frame_doubt(xyz: Floats, *, scale: bool = True, up: bool = True) -> str | None:
-    """The first doubt of those asked for. The scale comes first, since the other relies on it."""
-    return (scale_doubt(xyz) if scale else None) or (up_doubt(xyz) if up else None)
-
-
 def scale_doubt(xyz: Floats) -> str | None:
     """Why points that should be in metres seem not to be, or None."""
     low, high = spans(xyz)

@@ -60,6 +60,10 @@ class Scene:
     """(N,): the box that each point is part of, or -1, where the data says."""
     is_room: bool = False
     """Whether it is known to be one room, as a benchmark's are. Then it is never cut or turned."""
+    storeys: tuple[float, ...] = ()
+    """The heights of any floors above the one at z = 0."""
+    notes: tuple[str, ...] = ()
+    """What placing did to the scan, beyond moving it."""
 
     def with_points(self, rows: NDArray[np.integer[Any]]) -> Self:
         rgb, owners = (a if a is None else a.take(rows, 0) for a in (self.rgb, self.owners))
@@ -89,6 +93,11 @@ class Entry:
     renew: Callable[[int], Scene] | None = None
     """Where scenes are made up: gives another one in this one's place for each number."""
 
+    @property
+    def is_rotated(self) -> bool:
+        """Whether any box is turned by other than right angles."""
+        return bool((np.abs(np.sin(2 * self.boxes[:, 6])) > 1e-3).any())
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -106,7 +115,7 @@ class Dataset:
     @property
     def rotated(self) -> bool:
         """Whether any training box is turned by other than right angles."""
-        return any((np.abs(np.sin(2 * entry.boxes[:, 6])) > 1e-3).any() for entry in self.train)
+        return any(entry.is_rotated for entry in self.train)
 
     def mean_sizes(self) -> Floats:
         """(classes, 3), over the training boxes. A class that has none gets a 1 m cube."""

@@ -1,8 +1,8 @@
-"""Cutting a whole floor into pieces the size of a room."""
+"""Cutting a building into storeys, and a whole floor into pieces the size of a room."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from detdata.frames import Placement
 from detdata.orientation import spans
 from detdata.records import Floats, Scene
 
+_UNDER_FLOOR = 0.08
+"""Metres. An upper storey begins this far below its floor, and so above the ceiling there."""
 _SLACK = 1.3
 """A scene may be this many times a tile's side and still be taken whole."""
 _LEAST_POINTS = 100
@@ -26,6 +28,19 @@ class Tile(NamedTuple):
     cell: tuple[int, int]
     core: Floats
     """(2, 2): the low and high corner, in the floor's frame, of the part that it answers for."""
+
+
+def storeys(scene: Scene) -> Iterator[tuple[Scene, Floats]]:
+    """Each storey in a frame of its own, and what was added to its points to get there."""
+    if not scene.storeys:
+        yield scene, np.zeros(3)
+        return
+    cuts = [-np.inf, *(height - _UNDER_FLOOR for height in scene.storeys), np.inf]
+    heights, centres = scene.xyz[:, 2], scene.boxes[:, 2]
+    for low, high in pairwise(cuts):
+        own = scene.with_points(np.flatnonzero((heights >= low) & (heights < high)))
+        own = own.with_boxes((centres >= low) & (centres < high))
+        yield _recentred(replace(own, storeys=()))
 
 
 def is_floor(scene: Scene, side: float) -> bool:

@@ -29,6 +29,7 @@ from .scoring import THRESHOLDS as THRESHOLDS
 from .scoring import AveragePrecision as AveragePrecision
 from .scoring import SceneHits as SceneHits
 from .scoring import average_precision as average_precision
+from .scoring import best_threshold as best_threshold
 from .scoring import judge_scene as judge_scene
 from .settings import DenseSettings as DenseSettings
 from .settings import DETRSettings as DETRSettings

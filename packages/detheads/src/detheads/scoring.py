@@ -85,3 +85,14 @@ def average_precision(scenes: Sequence[SceneHits], classes: int) -> AveragePreci
         for curve, found, best in zip(curves[:, label], ranked.cumsum(1), envelope, strict=True):
             curve[:] = np.append(best, 0)[np.searchsorted(found, RECALLS * truths[label] - 1e-9)]
     return AveragePrecision(ap, recall, truths, curves)
+
+
+def best_threshold(scenes: Sequence[SceneHits]) -> float | None:
+    """The least score to report for the best F1 at the first IoU. None if nothing is a hit."""
+    _, scores, hits, true_labels = (np.concatenate(part, -1) for part in zip(*scenes, strict=True))
+    if not hits[0].any():
+        return None
+    order = np.argsort(-scores, kind="stable")
+    f1 = 2 * hits[0, order].cumsum() / (np.arange(1, len(order) + 1) + len(true_labels))
+    last = int(f1.argmax())
+    return float(scores[order[last : last + 2]].mean())  # halfway to the next box

@@ -35,7 +35,7 @@ def _scan(options: Options) -> None:
     print(f"{report.points:,} points, {'with' if report.color else 'without'} colour{dropped}")
     for axis, low, high in zip("xyz", report.min, report.max, strict=True):
         print(f"{axis} from {low:.3f} to {high:.3f}")
-    _verdict(report.warnings)
+    _verdict(report.placing, report.warnings)
 
 
 def _dataset(options: Options) -> None:
@@ -64,7 +64,7 @@ def _dataset(options: Options) -> None:
         ]
         print_table("Boxes", ["class", "train", "val", "median points", "mean size in m"], rows)
         print()
-        _verdict(report.warnings + report.errors)
+        _verdict(report.placing, report.warnings + report.errors)
     if report.errors:
         sys.exit(f"error: {len(report.errors)} scans cannot be read. The first: {report.errors[0]}")
 
@@ -73,5 +73,7 @@ def _size(sides: list[float]) -> str:
     return " x ".join(f"{side:.2f}" for side in sides)
 
 
-def _verdict(warnings: list[str]) -> None:
+def _verdict(notes: list[str], warnings: list[str]) -> None:
+    for note in notes:
+        print(note)
     print("\n".join(f"warning: {warning}" for warning in warnings) or "Nothing looks wrong.")

@@ -27,7 +27,7 @@ class Options(FileSettings, Inference):
     """Score a model on a data set's validation scans."""
 
     model: Positional[Path]
-    """A model file or a run folder."""
+    """A model file, a run folder, or starter."""
     data: Path | None = None
     """Labelled scans, ScanNet or SUN RGB-D. For a run folder, by default the run's own data."""
     trials: int = 1

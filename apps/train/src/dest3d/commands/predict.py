@@ -27,11 +27,12 @@ class Options(Inference):
     """Write each scan's boxes as <stem>.json, and a 3D view of them as <stem>.html."""
 
     model: Positional[Path]
-    """A model file or a run folder."""
+    """A model file, a run folder, or starter for the model that comes with dest3d."""
     scans: Positional[tuple[Path, ...]]
     """Scans, or folders of them."""
     out: Path = Path("predictions")
-    min_score: float = 0.3
+    min_score: float | None = None
+    """By default the model's own, which its training run picked."""
     up: Up | None = None
     """The scans' vertical axis. By default z, and an error if the points belie that."""
     units: Units | None = None
@@ -44,7 +45,7 @@ class Options(Inference):
     """Replace files in --out even if they hold labels, or predictions that were edited."""
 
     def __post_init__(self) -> None:
-        if not self.scans or not 0 <= self.min_score <= 1:
+        if not self.scans or not 0 <= (self.min_score or 0) <= 1:
             raise ValueError("give at least one scan, and a --min-score from 0 to 1")
 
 
@@ -101,6 +102,7 @@ def _scans(given: tuple[Path, ...]) -> list[Path]:
 
 
 def _predict(detector: "Detector", scan: Path, options: Options) -> str:
+    from dest3d.console import say
     from detdata import Labels, page, place_scan, read_scan, scan_view, write_labels, write_ply
     from detdata.labels.own import is_unedited_prediction
     from detdata.view.outlines import with_outlines
@@ -115,9 +117,12 @@ def _predict(detector: "Detector", scan: Path, options: Options) -> str:
     stated = beside.labels if beside else options
     up, units = options.up or stated.up, options.units or stated.units
     scene, placement = place_scan(scan, detector.card.settings.inputs.frame, up, units)
-    weakest = min(options.min_score, _WEAKEST_SHOWN)
+    for note in scene.notes:
+        say(f"{scan} {note}")
+    least = detector.card.min_score if options.min_score is None else options.min_score
+    weakest = min(least, _WEAKEST_SHOWN)
     boxes, labels, scores = detector.find(scene, placement, weakest, options.tta)
-    names, count = tuple(labels), int((scores >= options.min_score).sum())
+    names, count = tuple(labels), int((scores >= least).sum())
     kept = Labels(boxes[:count], names[:count], scores[:count], placement.units, placement.up)
     write_labels(boxes_file, kept)
 
@@ -125,14 +130,14 @@ def _predict(detector: "Detector", scan: Path, options: Options) -> str:
     if beside:
         truth = Labels(placement.boxes(beside.labels.boxes), beside.labels.names)
     found = Labels(placement.boxes(boxes), names, scores)
-    view = scan_view(scene.xyz, scene.rgb, found, truth, options.min_score)
+    view = scan_view(scene.xyz, scene.rgb, found, truth, least)
     write_text(view_file, page(scan.name, view))
     if options.ply:
         outlined = with_outlines(read_scan(scan), kept, placement.up)
         write_ply(options.out / f"{scan.stem}.boxes.ply", outlined)
 
     summary = ", ".join(f"{n} {name}" for name, n in Counter(kept.names).most_common())
-    return f"{boxes_file}: {summary or f'nothing scores {options.min_score} or more'}"
+    return f"{boxes_file}: {summary or f'nothing scores {least} or more'}"
 
 
 def _labels_beside(scan: Path, options: Options) -> "Labelled | None":

@@ -15,6 +15,7 @@ from dest3d.errors import UsageError
 from dest3d.hardware import Hardware
 from dest3d.plain import differences
 from dest3d.presets import PRESETS
+from dest3d.settings import Settings
 from dest3d.shrunk import TRIAL_TIME, trial_of
 from dest3d.training.folder import RunFolder
 from dest3d.training.job import PARTS, Job, job_from, read_config, with_kinds, with_limits
@@ -85,7 +86,15 @@ def _starting_job(arguments: list[str]) -> Job:
     parser = argparse.ArgumentParser(
         "dest3d train", add_help=False, allow_abbrev=False, usage=argparse.SUPPRESS
     )
-    for name in ("preset", "data", "out", "config", "epochs", *(f"{part}.kind" for part in PARTS)):
+    for name in (
+        "preset",
+        "data",
+        "out",
+        "config",
+        "init",
+        "epochs",
+        *(f"{part}.kind" for part in PARTS),
+    ):
         parser.add_argument(f"--{name}")
     parser.add_argument("--max-time", "--max_time")
     parser.add_argument("--resume", action="store_true")
@@ -100,15 +109,29 @@ def _starting_job(arguments: list[str]) -> Job:
         if given.preset not in (None, job.preset):
             raise UsageError(f"{given.config} is for {job.preset}. Leave out --preset")
     else:
-        preset = given.preset or Job.preset
+        preset = given.preset or ("finetune" if given.init else Job.preset)
         if preset not in PRESETS:
             raise UsageError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}")
         settings = PRESETS[preset].settings
+        if preset == "finetune":
+            settings = _on_network_of(given.init, settings, arguments)
         is_trial = not given.data and not {"-h", "--help"} & set(arguments)
         job = job_from(trial_of(settings) if is_trial else settings, preset=preset)
 
     job = with_limits(job, {name for name, value in vars(given).items() if value})
     return with_kinds(job, {part: getattr(given, f"{part}.kind") for part in PARTS}, "--")
+
+
+def _on_network_of(init: str | None, recipe: Settings, arguments: list[str]) -> Settings:
+    """The recipe, for the network of the model that it starts from."""
+    if init is None:
+        if {"-h", "--help"} & set(arguments):
+            return recipe
+        raise UsageError("Fine-tuning needs a model to start from. Give --init, such as starter")
+    from dest3d.model_file import read_model
+
+    network = read_model(Path(init))[0].settings
+    return replace(recipe, **vars(network) | {"rotated": None})
 
 
 def _what_next(job: Job, model: str) -> str:

@@ -32,6 +32,7 @@ def main(arguments: list[str]) -> None:
         )
 
     from detdata.layouts.own import labels_of
+    from detdata.placing import place
     from detdata.view.outlines import with_outlines
 
     scan = detdata.read_scan(options.scan)
@@ -46,12 +47,12 @@ def main(arguments: list[str]) -> None:
     if out.suffix.lower() == ".ply":
         detdata.write_ply(out, with_outlines(scan, first.labels, placement.up) if first else scan)
     else:
-        placement = placement.into("room", scan.xyz)
+        scene, placement = place(options.scan.name, scan, placement, "room")
         shown = [
             detdata.Labels(placement.boxes(one.labels.boxes), one.labels.names, one.labels.scores)
             for one in (given, own)
             if one
         ]
-        view = detdata.scan_view(placement.points(scan.xyz), scan.rgb, *shown)  # type: ignore[arg-type]
+        view = detdata.scan_view(scene.xyz, scene.rgb, *shown)  # type: ignore[arg-type]
         write_text(out, detdata.page(options.scan.name, view))
     print(out)

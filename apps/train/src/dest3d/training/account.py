@@ -52,7 +52,7 @@ def introduce(job: Job, data: Dataset, detector: Detector, kernels: str, notes: 
     say(f"{job.preset}: {parameters:,} parameters, with {kernels}")
     say(
         f"Data: {data.description}; {len(data.train)} to train on, {len(data.val)} to validate on, "
-        f"{len(data.classes)} classes, {boxes} boxes"
+        f"{len(detector.classes)} classes, {boxes} boxes"
     )
     for note in notes:
         say(f"  {note}")

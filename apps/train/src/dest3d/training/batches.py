@@ -15,7 +15,7 @@ from dest3d.settings import Settings
 from detdata import DataError, Entry, Scene, augment, class_indices
 from detdata.geometry import lengthwise
 from detdata.placing import without_strays
-from detdata.tiling import is_floor, random_window
+from detdata.tiling import is_floor, random_window, storeys
 from pcbackbones import count_voxels
 
 _CACHE_POINTS = 30_000_000
@@ -135,6 +135,8 @@ class Batches(Dataset[Batch | DataError]):
         tile, dropout = model.inputs.tile, model.inputs.color_dropout
         if dropout and rng.random() < dropout:
             scene = replace(scene, rgb=None)
+        if scene.storeys:
+            scene, _ = list(storeys(scene))[rng.integers(1 + len(scene.storeys))]
         if tile is not None and is_floor(scene, tile):
             scene = random_window(scene, tile, rng)
         scene = augment(

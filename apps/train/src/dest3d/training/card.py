@@ -10,9 +10,9 @@ import numpy as np
 from dest3d.console import progress_bar
 from dest3d.errors import UsageError
 from dest3d.floors import MAX_TILE, MIN_TILE
-from dest3d.model_file import ModelCard
+from dest3d.model_file import ModelCard, read_model
 from dest3d.training.job import Job
-from detdata import Dataset
+from detdata import Dataset, class_indices
 from detdata.orientation import spans, wall_yaw
 from detdata.placing import require_plausible
 
@@ -52,12 +52,25 @@ def card_for(job: Job, data: Dataset) -> ModelCard:
     if job.backbone.kind == "sparse_resnet" and inputs.features == 0:
         inputs = replace(inputs, shape=True)  # a sparse network sees nothing but its features
     source = f"{data.benchmark}, {data.label_version} labels" if data.benchmark else "own scans"
-    return ModelCard(
+    card = ModelCard(
         settings=replace(job.model, inputs=replace(inputs, frame=data.frame), rotated=rotated),
         classes=data.classes,
         mean_sizes=tuple((x, y, z) for x, y, z in data.mean_sizes().tolist()),
         origin=f"{job.preset}, trained on {source if job.data else data.description}",
     )
+    return _with_known_classes(card, job) if job.preset == "finetune" else card
+
+
+def _with_known_classes(card: ModelCard, job: Job) -> ModelCard:
+    """A few scans with most of a model's classes, and no others, do not cost it the rest."""
+    if job.init is None or job.classes:
+        return card
+    start = read_model(job.init)[0]
+    if min(class_indices(card.classes, start.classes)) < 0 or 2 * len(card.classes) <= len(
+        start.classes
+    ):
+        return card
+    return replace(card, classes=start.classes, mean_sizes=start.mean_sizes)
 
 
 def _look_at(job: Job, data: Dataset) -> list[_Look]:

@@ -10,6 +10,7 @@ from dest3d.errors import UsageError
 from dest3d.plain import from_plain, overlaid
 from dest3d.presets import PRESETS
 from dest3d.settings import Settings
+from dest3d.starter import names_starter
 from detdata.files import reading, require_format, write_text
 from detdata.settings import FileSettings
 
@@ -30,14 +31,16 @@ class Job(Settings, FileSettings):
     classes: tuple[str, ...] = ()
     """The classes to learn, in this order. A label outside them is an error. By default, all."""
     init: Path | None = None
-    """A model file to fine-tune. It may have other classes or another decoder."""
+    """A model to fine-tune, such as starter. With --preset, only the layers that fit are taken."""
     init_backbone: Path | None = None
     """A model file to take only the backbone from."""
 
     def absolute(self) -> "Job":
         """The same job, from whichever folder it is run."""
         paths: dict[str, Any] = {
-            k: v.absolute() for k, v in vars(self).items() if isinstance(v, Path)
+            name: path.absolute()
+            for name, path in vars(self).items()
+            if isinstance(path, Path) and (name == "data" or not names_starter(path))
         }
         return replace(self, **paths)
 
@@ -50,7 +53,7 @@ def write_config(path: Path, job: Job, record: dict[str, Any]) -> None:
     """`record` says what else shaped the run. Only its data's fingerprint is read back."""
     import yaml
 
-    plain = json.loads(json.dumps(asdict(job), default=lambda p: str(p.absolute())))
+    plain = json.loads(json.dumps(asdict(job.absolute()), default=str))
     document = {"format": FORMAT_VERSION, **plain, "record": record}
     write_text(
         path, yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True)

@@ -29,6 +29,10 @@ def take_step(
     backward: Callable[[Tensor], object] = Tensor.backward,
 ) -> tuple[Tensor, dict[str, Tensor]]:
     """Returns the gradient's norm and the losses, total first. They stay on the device."""
+    if settings.freeze_batchnorm:
+        for module in network.train().modules():
+            if isinstance(module, nn.BatchNorm1d | nn.SyncBatchNorm):
+                module.eval()
     parts, losses = batch.parts(settings.accumulate or 1), dict[str, Tensor]()
     for part in parts:
         with products_in(settings.precision):

@@ -3,7 +3,7 @@
 import signal
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
@@ -106,5 +106,8 @@ class Supervisor(Callback):
         self.monitor.validated(result)
         if history.best is history.validations[-1]:
             self.best = result
+            if result.min_score is not None:
+                least = float(f"{result.min_score:.3g}")
+                self.detector.card = replace(self.detector.card, min_score=least)
             if module.trainer.is_global_zero:
                 self.detector.save(self.folder.model)

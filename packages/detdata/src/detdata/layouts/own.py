@@ -14,6 +14,7 @@ from detdata.files import DataError
 from detdata.frames import Placement
 from detdata.geometry import inside
 from detdata.labels import label_file_for, read_labels
+from detdata.placing import place
 from detdata.records import Dataset, Entry, Labels, Scene, classes_of
 from detdata.scans import read_scan, scans_in
 from detdata.settings import FileSettings, Frame
@@ -174,8 +175,7 @@ def _scans_under(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
 
 
 def _load(name: str, one: Labelled, frame: Frame) -> Scene:
-    scan = read_scan(one.scan)
-    return one.placement.into(frame, scan.xyz).scene(name, scan, one.labels)
+    return place(name, read_scan(one.scan), one.placement, frame, one.labels)[0]
 
 
 def _held_out(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:

@@ -53,6 +53,8 @@ def fuse(
         swell + rounded + (bumps + rumple / 3) * fine[4] + rumple * medium[1] + noise
     )
     xyz += drift * broad[:3]
+    if roughness >= 1:
+        xyz = _bowed(xyz, rng)
 
     # Dark surfaces give the weakest echoes.
     gaps = (
@@ -75,6 +77,14 @@ def _waves(
     phases = (math.tau * directions / lengths[:, None]).astype(np.float32) @ xyz
     phases += math.tau * rng.random((10, 1), np.float32)
     return 0.45 * rng.standard_normal((count, 10), np.float32) @ np.sin(phases, phases)
+
+
+def _bowed(xyz: Floats, rng: np.random.Generator) -> Floats:
+    """A hand-held scan's poses drift, which bends its floor and leans its walls with it."""
+    (a, b), c = rng.normal(0.4, 1, 2), rng.normal(0, 0.5)
+    curvature = 0.012 * rng.random() ** 2 * np.array([[a, c], [c, b]], np.float32)
+    slopes = curvature @ xyz[:2]
+    return np.vstack([xyz[:2] - slopes * xyz[2], xyz[2] + (slopes * xyz[:2]).sum(0) / 2])
 
 
 def _light(xyz: Floats, normals: Floats, rng: np.random.Generator) -> Floats:
