@@ -113,3 +113,14 @@ def test_the_best_threshold_lies_between_the_last_box_worth_reporting_and_the_ne
 
     assert dh.best_threshold([scene([0, 1, 1, 0, 0, 1])]) == pytest.approx(0.5)
     assert dh.best_threshold([scene([0] * 6)]) is None
+
+
+def test_voting_averages_the_boxes_of_one_object_however_they_are_turned():
+    boxes = [
+        [0, 0, 0, 2, 1, 1, 0.7],
+        [0.1, 0, 0, 1.2, 2, 1, 0.8 - np.pi / 2],
+        [5, 0, 0, 1, 1, 1, 0],
+    ]
+    pool = dh.Proposals(torch.tensor(boxes), torch.full((3,), 0.8), torch.ones(3, 1))
+    found = dh.voted(pool.where(torch.tensor([True, False, True])), pool, 0.5)
+    torch.testing.assert_close(found.boxes, torch.tensor([[0.05, 0, 0, 2, 1.1, 1, 0.75], boxes[2]]))

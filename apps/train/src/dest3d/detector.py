@@ -152,8 +152,10 @@ class Detector:
         found = [pool, *stages] if by_stage else [pool]
         kept = [detheads.survivors(part, cloud[:, :3], settings.postprocess) for part in found]
         candidates, kept, found = _on_host((candidates, kept, found), self._device)
-        result, *by_itself = map(Proposals.where, found, kept)
-        return Examined(result, by_itself, candidates)
+        winners = list(map(Proposals.where, found, kept))
+        if overlap := settings.postprocess.voting:
+            winners = [detheads.voted(*pair, overlap) for pair in zip(winners, found, strict=True)]
+        return Examined(winners[0], winners[1:], candidates)
 
     def _cloud(self, scene: Scene) -> Tensor:
         cloud = to_cloud(scene, self.card.settings.inputs)

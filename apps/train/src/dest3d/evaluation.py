@@ -155,6 +155,7 @@ def _protocol(detector: Detector, scenes: int, seed: int, tta: bool, as_hulls: b
         "four mirror images pooled" * tta,
         f"boxes with under {post.min_points} points dropped" * (post.min_points > 0),
         f"NMS at {post.overlap} within a class",
+        f"each box averaged with those that overlap it by {post.voting}" if post.voting else "",
         f"objectness above {post.min_objectness}" * (post.min_objectness > 0),
         "turned boxes scored by their upright bounds, as the labels are" if as_hulls else "",
         "each box scored for every class",

@@ -75,6 +75,7 @@ def dest_starter() -> Settings:
         ),
         head=DenseSettings(),
         decoder=DecoderSettings(layers=3, heads=2, layer=layer),
+        postprocess=PostprocessSettings(voting=0.5),
         rotated=True,
         facing=False,
         scene_weight=0,

@@ -18,6 +18,7 @@ from .postprocess import for_every_class as for_every_class
 from .postprocess import merge_tiles as merge_tiles
 from .postprocess import nms as nms
 from .postprocess import survivors as survivors
+from .postprocess import voted as voted
 from .records import Detections as Detections
 from .records import LossTerms as LossTerms
 from .records import Prediction as Prediction

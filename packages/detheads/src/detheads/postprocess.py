@@ -1,5 +1,6 @@
 """From proposals to detections."""
 
+import math
 from collections.abc import Mapping
 from itertools import product
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from detheads.boxes import extents
+from detheads.boxes import box_iou, extents
 from detheads.ops.occupancy import holds_points
 from detheads.ops.suppression import suppress
 from detheads.records import Detections, Proposals
@@ -55,6 +56,27 @@ def survivors(proposals: Proposals, points: Tensor, settings: PostprocessSetting
         objectness > settings.min_objectness
     )
     return nms(boxes, objectness, probabilities.argmax(-1), settings.overlap, valid=valid)
+
+
+def voted(winners: Proposals, pool: Proposals, overlap: float) -> Proposals:
+    """Each winner as the mean of the pool's boxes that overlap it, by their scores for its class.
+
+    The pool must hold the winners. A box that lies across a winner counts with its sides swapped.
+    """
+    scores = (pool.objectness[:, None] * pool.probabilities).T[winners.probabilities.argmax(-1)]
+    weights = (box_iou(winners.boxes, pool.boxes) >= overlap) * scores**4  # the best matter most
+    turns = pool.boxes[:, 6] - winners.boxes[:, 6:]
+    quarters = (turns / (math.pi / 2)).round()
+    sides = torch.where(quarters[..., None] % 2 == 1, pool.boxes[:, [4, 3, 5]], pool.boxes[:, 3:6])
+    offsets = [
+        pool.boxes[:, :3] - winners.boxes[:, None, :3],
+        sides - winners.boxes[:, None, 3:6],
+        (turns - quarters * (math.pi / 2))[..., None],
+    ]
+    shares = weights / weights.sum(1, keepdim=True).clamp(min=1e-30)
+    return winners._replace(
+        boxes=winners.boxes + (shares[..., None] * torch.cat(offsets, -1)).sum(1)
+    )
 
 
 def merge_tiles(by_cell: Mapping[tuple[int, int], Proposals], overlap: float) -> Proposals:

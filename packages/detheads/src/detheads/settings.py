@@ -130,6 +130,8 @@ class PostprocessSettings:
     overlap: float = 0.25
     """The IoU above which NMS drops a box."""
     min_objectness: float = 0.0
+    voting: float | None = None
+    """If given, a box that NMS keeps becomes the mean of all that overlap it by this IoU."""
 
     def __post_init__(self) -> None:
         _require_positive(self, "stages")

@@ -196,7 +196,7 @@ def _row(rng: Dice, piece: Piece, count: int, z: float = 0) -> Group:
 
 
 def cabinets(rng: Dice) -> Group:
-    kind = rng.pick({"filing": 2.5, "low": 4, "tall": 2.5, "hung": 1})
+    kind = rng.pick({"filing": 2.5, "low": 4, "tall": 2.5, "built in": 1, "hung": 1})
     if kind == "filing":
         w, d = rng.within((0.38, 0.48) if rng.chance(0.6) else (0.75, 1.05), (0.45, 0.68))
         size = w, d, rng.choice((0.7, 0.72, 1.02, 1.33))
@@ -205,10 +205,15 @@ def cabinets(rng: Dice) -> Group:
     ranges = {
         "low": ((0.5, 2.2), (0.38, 0.62), (0.65, 1.1)),
         "tall": ((0.55, 1.9), (0.38, 0.65), (1.5, 2.3)),
+        "built in": ((1.5, 3.2), (0.35, 0.7), (1.9, 2.35)),
         "hung": ((0.6, 2.4), (0.3, 0.4), (0.45, 0.85)),
     }
     w, d, h = rng.within(*ranges[kind])
     group = _row(rng, casework.cabinet(rng, (w, d, h)), 1, 1.4 if kind == "hung" else 0)
+    if kind == "built in" and rng.chance(0.4):  # with a niche to work in
+        colour = rng.board()
+        group = _row(rng, casework.cabinet(rng, (w, d, 0.85), colour=colour), 1)
+        group.append(casework.cabinet(rng, (w, 0.35, h - 1.4), colour=colour).backed(0, 1.4))
     if kind == "low" and rng.chance(0.3):
         group.append(clutter.machine(rng).backed(0, h, 0.05))
     return group
@@ -265,6 +270,9 @@ def laundry(rng: Dice) -> Group:
 
 
 def other_furniture(rng: Dice) -> Group:
+    if rng.chance(0.3):  # a long bench or a boxed-in heater
+        size = rng.uniform(1.5, 4), rng.uniform(0.25, 0.6), rng.uniform(0.35, 0.8)
+        return _row(rng, assembled("garbagebin", size, [box((0, 0, 0), size, rng.board())]), 1)
     mesh = rng.mesh("other furniture", "garbagebin", rng.board(), share=0.3)
     return [(mesh or seating.ottoman(rng)).backed()]
 

@@ -67,6 +67,11 @@ def door(rng: Dice, wall: Colour, floor: Colour, may_open: bool) -> Group:
         ]
         if rng.chance(0.1):
             group.append(lump(rng, 0.4, 0.15, 0.8).backed(z=1.0))
+        if rng.chance(0.12):  # a pane beside it
+            pane = rng.uniform(0.3, 0.7)
+            group.append(
+                _window(rng, pane, h - 0.3, wall).moved(rng.sign() * (w + pane + 0.3) / 2, 0, 0.3)
+            )
         return [*group, assembled("door", size, frame + parts)]
 
     beyond = rng.uniform(1, 2.2)
@@ -149,7 +154,7 @@ def _window(rng: Dice, w: float, h: float, wall: Colour) -> Piece:
 
 def window(rng: Dice, wall: Colour, ceiling: float, curtained: float) -> Group:
     """One window or a row of them. `curtained` is the chance of curtains."""
-    w = rng.choice((0.7, 1.0, 1.3, 1.8, 2.6)) * rng.uniform(0.85, 1.2)
+    w = rng.choice((0.7, 1.0, 1.3, 1.8, 2.6, 0.9, 1.5, 3.6)) * rng.uniform(0.85, 1.2)
     sill = rng.uniform(0.6, 1.15) if rng.chance(0.85) else rng.uniform(0.1, 1.4)
     h = min(rng.uniform(0.9, 1.8), ceiling - sill - 0.12)
     count, pier = rng.choice((1, 1, 2)) if w < 1.4 else 1, rng.uniform(0.25, 0.8)
