@@ -50,7 +50,7 @@ def test_every_preset_trains_saves_reloads_and_predicts(cli, toy_config, scans, 
     labels = detdata.read_labels(tmp_path / "room0004.json")
     assert len(labels.boxes) > 0
     # Upright boxes all have the yaw of the walls.
-    assert (len(set(labels.boxes[:, 6])) > 1) == name.endswith("sunrgbd")
+    assert (len(set(labels.boxes[:, 6])) > 1) == name.endswith(("sunrgbd", "starter"))
 
 
 def test_help_needs_no_torch():

@@ -34,3 +34,11 @@ def test_it_leaves_vectors_to_adamw_and_resumes_exactly():
         target.load_state_dict(deepcopy(source.state_dict()))
     step(*muon, 2), step(*resumed, 2)
     assert torch.equal(muon[0].weight, resumed[0].weight)
+
+
+def test_a_gradient_of_low_rank_or_none_stays_bounded():
+    torch.manual_seed(0)
+    matrices = torch.randn(4, 900, 1) @ torch.randn(4, 1, 128)
+    matrices[0] = 0
+    norms = torch.linalg.matrix_norm(orthogonalized(matrices), 2)
+    assert norms[0] == 0 and 0.6 < norms[1:].min() <= norms.max() < 1.3

@@ -35,7 +35,7 @@ def saved(detector, folder):
     return detector
 
 
-@pytest.mark.parametrize("classes", [("a", "b", "c"), ("b", "a")])
+@pytest.mark.parametrize("classes", [("c", "d", "e"), ("d", "c")])
 def test_other_classes_reset_only_the_class_layers(toy, tmp_path, classes):
     source, target = saved(model(toy("vdetr"), "a", "b"), tmp_path), model(toy("vdetr"), *classes)
     report = init_from(target, tmp_path / "source")
@@ -45,6 +45,15 @@ def test_other_classes_reset_only_the_class_layers(toy, tmp_path, classes):
         report[1]
         == "Starting fresh: head.point_classes.8, head.mlps.1.classes.8, head.mlps.2.classes.8."
     )
+
+
+def test_a_class_that_both_models_have_keeps_its_row(toy, tmp_path):
+    source = saved(model(toy("dest_starter"), "a", "b"), tmp_path)
+    target = model(toy("dest_starter"), "c", "B", "d")
+    fresh = target.network.head.point_classes.weight.clone()
+    assert "1 of the 3 classes" in init_from(target, tmp_path / "source")[-1]
+    old, new = (d.network.head.point_classes.weight for d in (source, target))
+    assert torch.equal(new[1], old[1]) and torch.equal(new[::2], fresh[::2])
 
 
 def test_dest_starts_from_its_baseline(cli, toy, toy_config, tmp_path, capsys):

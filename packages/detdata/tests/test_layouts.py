@@ -104,7 +104,7 @@ def test_an_old_sunrgbd_index_needs_its_sign(samples):
 
 
 def test_labelcloud_sample(samples):
-    scene = open_dataset(samples / "labelcloud").train[0].load()
+    scene = open_dataset(samples / "labelcloud", frame="camera").train[0].load()
     assert (scene.names, inside(scene.xyz, scene.boxes[0], 0).sum()) == (("cart",), 3600)
 
 
@@ -274,8 +274,9 @@ def test_the_frame_of_a_file_does_not_change_the_scene(tmp_path, up):
     detdata.write_ply(tmp_path / "a.ply", Scan(file.move_back(ROOM.xyz)))
     detdata.write_labels(tmp_path / "a.json", labels)
     scene = open_dataset(tmp_path).train[0].load()
-    np.testing.assert_allclose(scene.xyz, ROOM.xyz, atol=1e-5)
-    assert_same_boxes(scene.boxes, BOXES)
+    plain, placement = detdata.place_scan(Scan(ROOM.xyz.astype(float)))
+    np.testing.assert_allclose(scene.xyz, plain.xyz, atol=1e-5)
+    assert_same_boxes(scene.boxes, placement.boxes(BOXES))
     with pytest.raises(DataError, match="has units mm, but --units is m"):
         open_dataset(tmp_path, FileSettings(units="m"))
 

@@ -20,6 +20,7 @@ _LEAST_SHARE = 0.1
 def init_from(detector: Detector, path: Path) -> list[str]:
     """Load all that fits by name and shape, but for other classes' rows. Returns a report."""
     card, weights = read_model(path)
+    notes = _input_changes(detector.card, card)
     if card.classes != detector.classes:
         rows = torch.from_numpy(class_indices(detector.classes, card.classes))
         fresh, is_known = detector.network.state_dict(), rows >= 0
@@ -34,7 +35,8 @@ def init_from(detector: Detector, path: Path) -> list[str]:
             ):
                 weights[name] = new.clone()
                 weights[name][is_known] = old[rows[is_known]].to(new.dtype)
-    return _load(detector.network, weights, path) + _input_changes(detector.card, card)
+        notes.append(f"{path} knows {int(is_known.sum())} of the {len(rows)} classes.")
+    return _load(detector.network, weights, path) + notes
 
 
 def init_backbone_from(detector: Detector, path: Path) -> list[str]:

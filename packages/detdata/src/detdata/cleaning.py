@@ -16,10 +16,10 @@ _CHUNK = 1 << 18
 _SCRAMBLE = np.array([0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 0x165667B19E3779F9])
 
 
-def one_per_cell(xyz: Floats, side: float) -> tuple[Floats, NDArray[np.int64]]:
-    """The points, spread evenly over their surfaces, and how many each one stands for."""
+def one_per_cell(xyz: Floats, side: float) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Rows that are spread evenly over the surfaces, and how many each one stands for."""
     _, first, counts = np.unique(_hashed(xyz, side), return_index=True, return_counts=True)
-    return xyz[first], counts
+    return first, counts
 
 
 def clusters_of(xyz: Floats) -> NDArray[np.int32]:

@@ -24,6 +24,8 @@ _LEVEL = 0.15
 """Degrees. A floor that tilts by less is left as it is."""
 _SPACING = 0.08
 """Metres between the points of the sample that a scan is placed by."""
+_OFF_GRID = 0.0377
+"""Metres. The median may be a point or a wall, which must not lie on the edge between two cells."""
 _FAINT = 0.2
 """Of the usual density. Sparser points, such as reflections, have no say in where the floor is."""
 _SMALL_CLUSTER = 0.25
@@ -73,17 +75,22 @@ def place(
     """
     if frame == "camera":
         return stated.scene(name, scan, labels), stated
-    # Missed returns, which are all written as one point, count once here.
-    sample, counts = one_per_cell(stated.move(thinned(scan.xyz, 100_000)), _SPACING)
+    sample = stated.move(thinned(scan.xyz, 100_000))
+    # Missed returns, which are all written as one point, count once from here on.
+    rows, counts = one_per_cell(sample - np.median(sample, 0) + _OFF_GRID, _SPACING)
+    sample = sample[rows]
     if scale_doubt(sample):  # no length below would mean anything
         placement = stated.into(frame, scan.xyz)
         return placement.scene(name, scan, labels), placement
 
-    middle, clusters = np.median(sample, 0), clusters_of(sample)
+    middle = np.median(sample, 0)
+    sample = sample - middle
+    clusters = clusters_of(sample + _OFF_GRID)
     sizes = np.bincount(clusters, counts.clip(max=np.median(counts)))
     is_main = sizes[clusters] >= _SMALL_CLUSTER * sizes.max()
     is_solid = is_main & (counts > _FAINT * np.median(counts[is_main]))
-    sample, level, notes = sample - middle, np.eye(3), []
+    level: Floats = np.eye(3)
+    notes = []
     if floors := find_floors(sample[is_solid]):
         if (tilt := math.degrees(math.acos(min(1, floors.up[2])))) > _LEVEL:
             level = levelling_matrix(floors.up)

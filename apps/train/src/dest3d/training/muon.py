@@ -50,14 +50,17 @@ class Muon(torch.optim.AdamW):
 
 
 def orthogonalized(matrices: Tensor) -> Tensor:
-    """(n, rows, columns), with their singular values brought near 1 by Newton-Schulz steps."""
+    """(n, rows, columns), with their singular values brought near 1 by Newton-Schulz steps.
+
+    The steps act on the Gram matrix of the shorter side, which for a convolution is far smaller.
+    """
     is_tall = matrices.shape[1] > matrices.shape[2]
-    x = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
-    x = x.mT if is_tall else x
-    if x.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False):
-        x = x.bfloat16()
-    a, b, c = _QUINTIC
+    gram = matrices.mT @ matrices if is_tall else matrices @ matrices.mT
+    squared_norms = gram.diagonal(dim1=1, dim2=2).sum(1)[:, None, None] + 1e-24
+    identity, (a, b, c) = torch.eye(gram.shape[1], device=gram.device), _QUINTIC
+    # Rounding must not leave a negative eigenvalue, which the steps would blow up.
+    gram, whole = gram / squared_norms + 1e-6 * identity, identity * squared_norms.rsqrt()
     for _ in range(5):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return (x.mT if is_tall else x).to(matrices.dtype).contiguous()
+        factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c) + a * identity
+        gram, whole = factor @ gram @ factor, factor @ whole
+    return matrices @ whole.mT if is_tall else whole @ matrices

@@ -113,7 +113,7 @@ def _boxes(
     """The boxes, their classes, and each point's box or -1."""
     order = np.argsort(scanned.pieces.astype(np.int16), kind="stable")
     counts = np.bincount(scanned.pieces, minlength=len(pieces))
-    boxes, names, numbers = [], [], np.full(len(pieces), -1)
+    boxes, names, numbers = list[list[float]](), [], np.full(len(pieces), -1)
     for index, (piece, end) in enumerate(zip(pieces, counts.cumsum(), strict=True)):
         side = max(piece.size[:2]) * max(min(piece.size[:2]), piece.size[2])
         if piece.label and counts[index] * spacings[index] ** 2 > max(_LEAST_AREA, 0.1 * side):

@@ -61,7 +61,7 @@ class Piece(NamedTuple):
         """Turned about the origin, then shifted."""
         cos, sin = math.cos(yaw), math.sin(yaw)
         x, y = x + cos * self.x - sin * self.y, y + sin * self.x + cos * self.y
-        return Piece(*self[:-4], x, y, self.z + z, self.yaw + yaw)  # type: ignore[call-arg]
+        return Piece(*self[:-4], x, y, self.z + z, self.yaw + yaw)
 
     def backed(self, x: float = 0, z: float = 0, gap: float = 0) -> "Piece":
         """With its back to a wall at y = 0."""

@@ -18,12 +18,11 @@ from torch import Tensor
 
 from issm.ops.planes import Plane, add, address, index_type, plane, precision_for, read
 
-CHUNK = 64
-STATES = {"BK": 32, "num_warps": 4, "num_stages": 2}
-OUTPUTS = {"BK": 16, "num_warps": 4, "num_stages": 1}
-GRADIENTS = {"BK": 16, "num_warps": 4, "num_stages": 1}
-"""States of a block in each kernel. No block grows with the problem, nor does shared memory."""
-MOST_CHANNELS = 64
+CHUNK = 32
+STATES = {"BP": 64, "BK": 32, "num_warps": 4, "num_stages": 2}
+OUTPUTS = {"BP": 64, "BK": 16, "num_warps": 4, "num_stages": 1}
+GRADIENTS = {"BP": 16, "BK": 16, "num_warps": 4, "num_stages": 1}
+"""Channels and states of a block. None grows with the problem, nor does shared memory."""
 
 _BT = tl.constexpr(CHUNK)
 _WIPED = tl.constexpr(25.0)
@@ -203,6 +202,47 @@ def outputs_kernel(
 
 
 @triton.jit
+def _within_chunk(
+    x_in: tl.tensor,
+    dy_in: tl.tensor,
+    gates: tl.tensor,
+    A: tl.tensor,
+    steps: tl.tensor,
+    k: tl.tensor,
+    is_step: tl.tensor,
+    sizes: tl.tensor,
+    PRECISION: tl.constexpr,
+    BP: tl.constexpr,
+) -> tl.tensor:
+    """The gradients of `_factors`' reads and writes, from what a chunk reads of its own writes."""
+    d, scene, head, t = steps
+    _, _, P, K = sizes
+    overlap = tl.zeros((_BT, _BT), tl.float32)
+    for start in range(0, P, BP):
+        p = start + tl.arange(0, BP).to(k.dtype)
+        of_x, in_x = (d, scene, head, t, p), is_step[:, None] & (p < P)[None, :]
+        dy, x = read(dy_in, of_x, in_x), read(x_in, of_x, in_x)
+        overlap = tl.dot(dy, tl.trans(x), overlap, input_precision=PRECISION)
+    overlap = _causal(overlap)
+
+    place, inside = (d, scene, head, t, k), is_step[:, None] & (k < K)[None, :]
+    dt = read(gates[0], place, inside)
+    write, C = dt * _gate(gates, 1, place, inside), _gate(gates, 2, place, inside)
+    fallen, whole = _fallen(dt, A)
+    band, _down, _up, reads, writes = _factors(C, write, fallen, PRECISION)
+    dreads, dwrites, bands = tl.zeros_like(dt), tl.zeros_like(dt), tl.max(whole) // _BAND + 1
+    # Two loops, since the overlap and its transpose do not fit the registers together.
+    for reader in tl.range(bands, disable_licm=True):
+        seen = tl.dot(overlap, writes * _reaching(band, reader), input_precision=PRECISION)
+        dreads = tl.where(band == reader, seen, dreads)
+    for reader in tl.range(bands, disable_licm=True):
+        left = tl.where(band == reader, reads, 0.0)
+        seen = tl.dot(tl.trans(overlap), left, input_precision=PRECISION)
+        dwrites += _reaching(band, reader) * seen
+    return dreads, dwrites
+
+
+@triton.jit
 def gradients_kernel(
     x_in: tl.tensor,
     A_ptr: tl.tensor,
@@ -228,37 +268,33 @@ def gradients_kernel(
     d, k = tl.program_id(2).to(tl.int64), tl.program_id(1) * BK + tl.arange(0, BK).to(INDEX)
     scene, head, chunk, t, is_step = _chunk(sizes, d, REVERSE, INDEX)
 
+    place, inside = (d, scene, head, t, k), is_step[:, None] & (k < K)[None, :]
+    A = tl.load(A_ptr + head)
     dwrite, dC = tl.zeros((_BT, BK), tl.float32), tl.zeros((_BT, BK), tl.float32)
-    overlap, through = tl.zeros((_BT, _BT), tl.float32), tl.zeros((BK,), tl.float32)
+    through = tl.zeros((BK,), tl.float32)
+    if dy_in is not None:
+        of_steps = d, scene, head, t
+        dreads, dwrites = _within_chunk(
+            x_in, dy_in, gates, A, of_steps, k, is_step, sizes, PRECISION, BP
+        )
     for start in range(0, P, BP):
         p = start + tl.arange(0, BP).to(INDEX)
         of_state, in_state = (d, scene, head, chunk * P + p, k), (p < P)[:, None] & (k < K)[None, :]
         of_x, in_x = (d, scene, head, t, p), is_step[:, None] & (p < P)[None, :]
         h, g = read(h_in, of_state, in_state), read(g_in, of_state, in_state)
-        x, through = read(x_in, of_x, in_x), through + tl.sum(g * h, 0)
-        dwrite = tl.dot(x, g, dwrite, input_precision=PRECISION)
+        through += tl.sum(g * h, 0)
+        dwrite = tl.dot(read(x_in, of_x, in_x), g, dwrite, input_precision=PRECISION)
         if dy_in is not None:
-            dy = read(dy_in, of_x, in_x)
-            dC = tl.dot(dy, h, dC, input_precision=PRECISION)
-            overlap = tl.dot(dy, tl.trans(x), overlap, input_precision=PRECISION)
+            dC = tl.dot(read(dy_in, of_x, in_x), h, dC, input_precision=PRECISION)
 
-    place, inside = (d, scene, head, t, k), is_step[:, None] & (k < K)[None, :]
-    A, dt = tl.load(A_ptr + head), read(gates[0], place, inside)
+    dt = read(gates[0], place, inside)
     B, C = _gate(gates, 1, place, inside), _gate(gates, 2, place, inside)
     fallen, whole = _fallen(dt, A)
     dwrite, dC = dwrite * _left(whole - fallen), dC * _left(fallen)
     first = through[None, :] * _left(whole) + tl.sum(C * dC, 0)[None, :]
     change = dt * B * dwrite - C * dC
-
     if dy_in is not None:
-        overlap = _causal(overlap)
-        band, down, up, reads, writes = _factors(C, dt * B, fallen, PRECISION)
-        dreads, dwrites = tl.zeros((_BT, BK), tl.float32), tl.zeros((_BT, BK), tl.float32)
-        for reader in range(tl.max(whole) // _BAND + 1):
-            reaching, left = _reaching(band, reader), tl.where(band == reader, reads, 0.0)
-            seen = tl.dot(overlap, writes * reaching, input_precision=PRECISION)
-            dreads = tl.where(band == reader, seen, dreads)
-            dwrites += reaching * tl.dot(tl.trans(overlap), left, input_precision=PRECISION)
+        _band, down, up, reads, writes = _factors(C, dt * B, fallen, PRECISION)
         change += writes * dwrites - reads * dreads
         dwrite, dC = dwrite + up * dwrites, dC + down * dreads
         _add_gate(dgates, 2, place, dC, inside, is_step)
@@ -345,13 +381,13 @@ class Scans(NamedTuple):
         if keep:
             rows = triton.cdiv(M, CHUNK) * P
             starts = plane(last.new_empty(directions, batch, H, rows, K), "dshrc")
-        grid = batch * H, triton.cdiv(K, STATES["BK"]), directions * triton.cdiv(P, MOST_CHANNELS)
+        grid = batch * H, triton.cdiv(K, STATES["BK"]), directions * triton.cdiv(P, STATES["BP"])
         states = plane(first, "shrc"), starts, plane(last, "dshrc")
         self._launch(states_kernel[grid], x, *states, ADJOINT=adjoint, **STATES)
         return starts, last
 
     def _outputs(self, x: Plane | None, starts: Plane | None, y: Plane, adjoint: bool) -> None:
-        grid = self._chunks, triton.cdiv(self.x.shape[-1], MOST_CHANNELS), len(self.x)
+        grid = self._chunks, triton.cdiv(self.x.shape[-1], OUTPUTS["BP"]), len(self.x)
         self._launch(outputs_kernel[grid], x, starts, y, ADJOINT=adjoint, **OUTPUTS)
 
     def _launch(self, kernel: Any, x: Plane | None, *more: Any, **options: Any) -> None:
@@ -364,8 +400,7 @@ class Scans(NamedTuple):
                 REVERSE=int(self.reverse),
                 INDEX=index_type(arguments),
                 PRECISION=precision_for(self.x),
-                BP=min(MOST_CHANNELS, max(16, triton.next_power_of_2(P))),
-                **options,
+                **options | {"BP": min(options["BP"], max(16, triton.next_power_of_2(P)))},
                 maxnreg=255,  # or ptxas may spill to fit more programs in
                 enable_fp_fusion=True,
             )

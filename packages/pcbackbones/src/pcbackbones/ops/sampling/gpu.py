@@ -114,7 +114,7 @@ def _by_bucket(points: Tensor) -> Tensor:
     slot_bits = min(SLOT_BITS, ((N - 1) // (warps * BLOCK)).bit_length())
     padded = triton.cdiv(N, warps * BLOCK << slot_bits) * (warps * BLOCK << slot_bits)
     order = (torch.arange(padded, device=points.device) * N // padded).expand(batch, 1, -1)
-    shape = []
+    shape: list[int] = []
     for axis, (warp_bits, share) in enumerate(zip(WARP_BITS, (2, 0, 1), strict=True)):
         shape += 1 << (slot_bits + share) // 3, 1 << warp_bits
         positions = points[..., axis].gather(1, order.flatten(1)).view(order.shape)
