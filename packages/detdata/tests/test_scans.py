@@ -172,7 +172,7 @@ def test_arrays(tmp_path):
 @pytest.mark.parametrize("scale", [1, 255])
 @pytest.mark.parametrize("count", [840, 997])
 def test_a_raw_file_shows_its_width(tmp_path, width, scale, count):
-    intensity = RGB[:, :1] / 255
+    intensity = np.random.default_rng(0).random((1000, 1))
     extras = {3: [], 4: [intensity], 6: [RGB / scale], 7: [intensity, RGB / scale]}[width]
     np.column_stack([ROOM.xyz, *extras])[:count].astype("<f4").tofile(tmp_path / "a.bin")
     np.testing.assert_array_equal(read_scan(tmp_path / "a.bin").xyz, ROOM.xyz[:count])
@@ -228,7 +228,7 @@ def test_a_header_picks_the_columns(tmp_path):
         ("a.ply", ply_header("ascii", 9 * 10**9) + "1 2 3 4 5 6\n", "limit"),
         ("a.ply", ply_header("binary_little_endian", 9 * 10**9) + "x" * 27, "limit"),
         ("a.pcd", pcd_header(9 * 10**9, data="binary") + "x" * 28, "limit"),
-        ("a.obj", "v 1 2 3", ".ply"),
+        ("a.fbx", "v 1 2 3", ".ply"),
     ],
 )
 def test_bad_files_are_named(tmp_path, name, content, words):

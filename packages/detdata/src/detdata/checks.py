@@ -1,6 +1,5 @@
 """What a scan or a data set holds, and what looks wrong with it."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -8,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from detdata.files import DataError
-from detdata.frames import Placement, thinned
-from detdata.geometry import inside
+from detdata.frames import thinned
+from detdata.geometry import inside, shape_digest
 from detdata.orientation import spans
-from detdata.placing import frame_doubt, place
+from detdata.placing import frame_doubt, place_unlabelled
 from detdata.records import Dataset, Entry, Floats, Scene, class_indices, classes_of
 from detdata.scans import read_scan
 from detdata.settings import FileSettings
@@ -62,9 +61,11 @@ class DatasetReport(NamedTuple):
 
 def check_scan(path: Path, settings: FileSettings = FileSettings()) -> ScanReport:
     scan = read_scan(path)
-    scene, _ = place(str(path), scan, Placement(settings.up or "z", settings.units or "m"), "room")
-    warnings = [f"{path} {doubt}" for doubt in [frame_doubt(scene)] if doubt]
-    notes = [] if warnings else [f"{path} {note}" for note in scene.notes]
+    try:
+        scene, _ = place_unlabelled(str(path), scan, "room", settings.up, settings.units)
+        warnings, notes = [], [f"{path} {note}" for note in scene.notes]
+    except DataError as doubt:
+        warnings, notes = [str(doubt)], []
     low, high = ([float(f(column)) for column in scan.xyz.T] for f in (np.min, np.max))
     return ScanReport(len(scan.xyz), scan.dropped, scan.rgb is not None, low, high, warnings, notes)
 
@@ -77,7 +78,7 @@ def check_dataset(
     points, extents, colourless = [], [], []
     names: list[str] = []
     held: list[int] = []
-    seen: dict[bytes, tuple[str, bool]] = {}
+    seen: dict[str, tuple[str, bool]] = {}
     for index, entry in enumerate(track([*data.train, *data.val])):
         try:
             scene = entry.load()
@@ -92,7 +93,9 @@ def check_dataset(
         extents.append(np.ptp(spans(scene.xyz), axis=0))
         colourless += [entry.source] * (scene.rgb is None)
         is_val = index >= len(data.train)
-        twin, twin_is_val = seen.setdefault(_shape_digest(scene), (entry.source, is_val))
+        twin, twin_is_val = seen.setdefault(
+            scene.digest or shape_digest(scene.xyz), (entry.source, is_val)
+        )
         if (twin, twin_is_val) != (entry.source, is_val):
             where = "so it is in both splits" if is_val != twin_is_val else "so it counts twice"
             warnings.append(f"{entry.source} has the same points as {twin}, {where}")
@@ -144,7 +147,7 @@ def _classes(data: Dataset, names: list[str], held: list[int]) -> dict[str, Clas
 
 def _doubts(scene: Scene, counts: list[int], data: Dataset) -> Iterator[str]:
     is_own_room = data.frame == "room" and not data.benchmark
-    if doubt := frame_doubt(scene, up=is_own_room):
+    if doubt := frame_doubt(scene, up=is_own_room, is_room=is_own_room):
         yield doubt
     if not len(scene.boxes) and not data.benchmark:
         yield "has no box"
@@ -181,11 +184,3 @@ def _yaw_doubt(scene: Scene) -> str | None:
 def _count(xyz: Floats, box: Floats) -> int:
     near = np.abs(xyz[:, 0] - box[0]) <= np.hypot(box[3], box[4]) / 2 + 1e-5
     return int(np.count_nonzero(inside(xyz[near], box)))
-
-
-def _shape_digest(scene: Scene) -> bytes:
-    """The same for the same points in any order, file format or place."""
-    marks = np.quantile(
-        scene.xyz - scene.xyz.min(0), np.linspace(0.1, 1, 4), axis=0, method="lower"
-    )
-    return hashlib.sha256(np.append(np.rint(marks * 100), len(scene.xyz)).tobytes()).digest()

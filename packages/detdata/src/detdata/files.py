@@ -1,9 +1,12 @@
 """Reporting bad files, and writing good ones."""
 
 import os
+import re
 import secrets
 import textwrap
 import warnings
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,5 +62,32 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     """Write UTF-8 atomically."""
+    write_bytes(path, text.encode(errors="replace"))
+
+
+def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="replace")
+        scratch.write_bytes(content)
+
+
+def sealed(start: str, body: bytes) -> bytes:
+    """`start` ends in a comment line, whose {} takes a checksum of the body."""
+    return start.format(f"dest3d checksum {zlib.crc32(body)}").encode() + body
+
+
+def is_sealed(path: Path) -> bool:
+    """Whether replacing a file loses nobody's work: it is just as `sealed` made it."""
+    content = path.read_bytes()
+    seal = re.search(rb"dest3d checksum (\d+)[ >-]*\n", content[:100])
+    return seal is not None and int(seal[1]) == zlib.crc32(content[seal.end() :])
+
+
+def require_modest_archive(path: Path) -> None:
+    """Refuse a zip file, such as an NPZ, that would unpack to far more than real data does."""
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    if unpacked > max(1 << 28, 50 * path.stat().st_size):
+        raise DataError(
+            f"{path} would unpack to {unpacked / 1e9:.1f} GB, past the limit of 50 times its size. "
+            "If it is not damaged, save it without compression"
+        )

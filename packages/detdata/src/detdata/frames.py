@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from detdata.files import DataError
 from detdata.geometry import turn_matrix, wrap
 from detdata.records import Floats, Labels, Scan, Scene
-from detdata.settings import Frame, Units, Up
+from detdata.settings import Frame, UnitName, Units, Up
 
-METRES: dict[Units, float] = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
+METRES: dict[UnitName, float] = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 
 # Proper rotations that bring each axis to z, so that a right-handed yaw about it stays the same.
 _UPRIGHT: dict[Up, list[list[int]]] = {
@@ -38,6 +39,15 @@ class Placement:
     shift: Floats = field(default_factory=lambda: np.zeros(3))
     level: Floats = field(default_factory=lambda: np.eye(3))
     """The rotation that takes a tilted floor's normal to z."""
+
+    def __post_init__(self) -> None:
+        if self.up not in _UPRIGHT:
+            raise DataError(f"up must be one of {', '.join(_UPRIGHT)}, not {self.up!r}")
+        if not 0 < self._metres < math.inf:
+            names = ", ".join(METRES)
+            raise DataError(
+                f"units must be one of {names} or a length in metres, not {self.units!r}"
+            )
 
     @classmethod
     def from_matrix(cls, matrix: Floats) -> Self:
@@ -69,7 +79,7 @@ class Placement:
     def restore(self, boxes: Floats) -> Floats:
         """Undo `boxes`."""
         boxes = boxes.astype(np.float64)
-        sizes = boxes[:, 3:6] @ np.abs(self._axes) / METRES[self.units] ** 2
+        sizes = boxes[:, 3:6] @ np.abs(self._axes) / self._metres**2
         return np.column_stack([self.move_back(boxes[:, :3]), sizes, wrap(boxes[:, 6] - self.yaw)])
 
     def move(self, xyz: Floats) -> Floats:
@@ -77,7 +87,7 @@ class Placement:
         return xyz @ self._matrix.T + self.shift
 
     def move_back(self, xyz: Floats) -> Floats:
-        return (xyz - self.shift) @ self._matrix / METRES[self.units] ** 2
+        return (xyz - self.shift) @ self._matrix / self._metres**2
 
     def scene(self, name: str, scan: Scan, labels: Labels | None = None) -> Scene:
         labels = labels or Labels(np.empty((0, 7)), ())
@@ -90,7 +100,11 @@ class Placement:
 
     @property
     def _axes(self) -> Floats:
-        return np.array(_UPRIGHT[self.up]) * METRES[self.units]
+        return np.array(_UPRIGHT[self.up]) * self._metres
+
+    @property
+    def _metres(self) -> float:
+        return METRES.get(self.units, 0) if isinstance(self.units, str) else self.units
 
 
 def thinned(xyz: Floats, count: int = _SAMPLE) -> Floats:

@@ -1,5 +1,7 @@
 """The little box geometry that data needs, in NumPy."""
 
+import hashlib
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -44,3 +46,10 @@ def levelling_matrix(up: Floats) -> Floats:
     x, y, z = up
     cross = np.array([[0, 0, -x], [0, 0, -y], [x, y, 0]])
     return np.eye(3) + cross + cross @ cross / (1 + z)
+
+
+def shape_digest(xyz: Floats) -> str:
+    """The same for the same points in any order, file format or place."""
+    columns = (column.astype(np.float64) for column in xyz.T)
+    marks = [f"{mark:.3g}" for column in columns for mark in (np.ptp(column), column.std())]
+    return hashlib.sha256(f"{len(xyz)} {marks}".encode()).hexdigest()[:16]

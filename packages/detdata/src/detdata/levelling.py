@@ -58,6 +58,14 @@ def find_floors(xyz: Floats) -> Floors | None:
     return Floors(up, floors)
 
 
+def level_heights(xyz: Floats) -> Floats:
+    """The z of some of the points that lie on level surfaces."""
+    if len(xyz) < 10 * _NEIGHBOURS:
+        return np.empty(0)
+    probes, normals = _planar_probes(xyz)
+    return probes[np.abs(normals[:, 2]) > math.cos(math.radians(20)), 2]
+
+
 def _planar_probes(xyz: Floats) -> tuple[Floats, Floats]:
     """Some of the points that lie on a plane with their neighbours, and those planes' normals."""
     from scipy.spatial import KDTree

@@ -12,7 +12,7 @@ from detdata.files import DataError
 from detdata.frames import Placement, thinned, trimmed_bounds
 from detdata.geometry import levelling_matrix
 from detdata.levelling import find_floors
-from detdata.orientation import scale_doubt, up_doubt
+from detdata.orientation import evident_units, evident_up, feet_doubt, scale_doubt, up_doubt
 from detdata.records import Dataset, Entry, Floats, Labels, Scan, Scene
 from detdata.scans import read_scan
 from detdata.scans.columns import scan_from_array
@@ -46,8 +46,8 @@ def place_scan(
 ) -> tuple[Scene, Placement]:
     """A file or array as a network sees it, and the placement that leads back.
 
-    A ScanNet scan goes where its data set puts it. A scan that seems to have another up axis or
-    unit is refused, unless the caller states them.
+    A ScanNet scan goes where its data set puts it. `up` and `units` override what the file
+    declares and what the room suggests.
     """
     from detdata.layouts import scannet_scene  # the layouts place their own scans
 
@@ -60,10 +60,29 @@ def place_scan(
     elif not isinstance(scan, Scan):
         scan = scan_from_array(scan)
 
+    return place_unlabelled(name, scan, frame, up, units)
+
+
+def place_unlabelled(
+    name: str, scan: Scan, frame: Frame, up: Up | None, units: Units | None
+) -> tuple[Scene, Placement]:
+    """What neither the caller nor the file states is taken from the room, or else refused."""
+    up, units, notes = up or scan.up, units or scan.units, []
+    if not units and frame == "room" and (units := evident_units(_distinct_sample(scan.xyz))):
+        notes.append(f"is taken to be in {units}, by its size; --units overrides that")
     scene, placement = place(name, scan, Placement(up or "z", units or "m"), frame)
-    if doubt := frame_doubt(scene, scale=not units, up=frame == "room" and not up):
+    if not up and frame == "room" and (up := evident_up(next(storeys(scene))[0].xyz)):
+        notes.append(f"is taken to have {up} up, by its floor; --up overrides that")
+        scene, placement = place(name, scan, Placement(up, units or "m"), frame)
+    is_room = frame == "room"
+    if doubt := frame_doubt(scene, scale=not units, up=is_room and not up, is_room=is_room):
         raise DataError(f"{name} {doubt}")
-    return scene, placement
+    return replace(scene, notes=(*notes, *scene.notes)), placement
+
+
+def _distinct_sample(xyz: Floats) -> Floats:
+    sample = thinned(xyz, 20_000)
+    return sample[np.unique(sample @ [1, np.pi, np.e], return_index=True)[1]]
 
 
 def place(
@@ -141,9 +160,11 @@ def as_room(entry: Entry) -> Scene:
     return place(view.name, scan, Placement(), "room", labels)[0]
 
 
-def frame_doubt(scene: Scene, *, scale: bool = True, up: bool = True) -> str | None:
+def frame_doubt(
+    scene: Scene, *, scale: bool = True, up: bool = True, is_room: bool = True
+) -> str | None:
     """The first doubt of those asked for. The scale comes first, since the other relies on it."""
-    if scale and (doubt := scale_doubt(scene.xyz)):
+    if scale and (doubt := scale_doubt(scene.xyz) or (is_room and feet_doubt(scene.xyz))):
         return doubt
     return up_doubt(next(storeys(scene))[0].xyz) if up else None
 
@@ -155,7 +176,9 @@ def require_plausible(
     if data.benchmark:
         return
     with_up = with_up and data.frame == "room" and not stated.up
-    if doubt := frame_doubt(scene, scale=not stated.units, up=with_up):
+    if doubt := frame_doubt(
+        scene, scale=not stated.units, up=with_up, is_room=data.frame == "room"
+    ):
         raise DataError(f"{source} {doubt}")
 
 

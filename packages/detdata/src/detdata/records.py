@@ -29,6 +29,9 @@ class Scan:
     """(N, 3) float32, from 0 to 1."""
     dropped: int = 0
     """Rows that were left out for not being finite."""
+    units: Units | None = None
+    up: Up | None = None
+    """This and `units` are None where the file does not say."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class Scene:
     """The heights of any floors above the one at z = 0."""
     notes: tuple[str, ...] = ()
     """What placing did to the scan, beyond moving it."""
+    digest: str = ""
+    """Of a user's own scan: the same for the same points, under any name and in any order."""
 
     def with_points(self, rows: NDArray[np.integer[Any]]) -> Self:
         rgb, owners = (a if a is None else a.take(rows, 0) for a in (self.rgb, self.owners))

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 Up = Literal["z", "y", "x", "-z", "-y", "-x"]
-Units = Literal["m", "cm", "mm", "ft", "in"]
+UnitName = Literal["m", "cm", "mm", "ft", "in"]
+Units = UnitName | float
+"""A name, or the unit's length in metres."""
 Frame = Literal["room", "camera"]
 """room: the middle of the footprint at x = y = 0 and the floor at z = 0. camera: as given."""
 
@@ -14,15 +16,19 @@ class FileSettings:
     """What files leave unsaid."""
 
     up: Up | None = None
-    """The scans' vertical axis. By default what their label files say, or else z."""
+    """The scans' vertical axis. By default what they or their labels say, or else z."""
     units: Units | None = None
-    """The scans' unit of length. By default what their label files say, or else metres."""
+    """The scans' unit, or its length in metres. By default what they or their labels say, or m."""
     box_z: Literal["center", "bottom"] | None = None
     """What z is in MMDetection3D's text labels. By default, what fits the points."""
     label_version: Literal["v1", "v2"] | None = None
     """SUN RGB-D's. By default v1 if it is there, but v2 in MMDetection3D's layout."""
     clockwise: bool | None = None
     """Whether an old SUN RGB-D index of MMDetection3D has clockwise yaw."""
+    rename: tuple[str, ...] = ()
+    """Classes to rename or merge, such as armchair=chair stool=chair."""
+    only: tuple[str, ...] = ()
+    """The classes whose boxes are kept, after any renaming. By default all."""
 
 
 @dataclass(frozen=True, kw_only=True)

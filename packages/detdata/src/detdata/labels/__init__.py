@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from detdata.files import reading
-from detdata.labels import tools
+from detdata.labels import instances, tools
 from detdata.labels.lines import read_lines
 from detdata.records import Labels
 
@@ -14,6 +14,10 @@ from detdata.records import Labels
 def read_labels(path: str | Path) -> Labels:
     """Read the boxes of one scan."""
     path = Path(path)
+    if path.is_dir():
+        return instances.read_annotations(path)
+    if instances.has_instances(path):
+        return instances.read_instances(path)
     if path.suffix.lower() == ".txt":
         with reading(path, "label file", may_be_empty=True):
             return read_lines(path)
@@ -25,7 +29,9 @@ def read_labels(path: str | Path) -> Labels:
         if isinstance(document, list) and all("psr" in one for one in document):
             return tools.parse_sustech(document, path)
         if isinstance(document, dict) and "boxes" not in document:
-            if "objects" in document and "figures" not in document:
+            if "figures" in document:
+                return tools.parse_supervisely(document, path)
+            if "objects" in document:
                 return tools.parse_labelcloud(document, path)
             if "data" in document:
                 return tools.parse_arkit(document, path)
@@ -35,15 +41,24 @@ def read_labels(path: str | Path) -> Labels:
 
 
 def label_file_for(scan: Path) -> Path | None:
-    """The label file beside a scan, or where the labelling tools keep it. Case does not count."""
+    """The label file beside a scan, or where the labelling tools keep it. Case does not count.
+
+    A scan whose points have labels is its own label file.
+    """
     scan = Path(os.path.normpath(scan.absolute()))
     stem = scan.stem.casefold()
-    names = f"{stem}.json", f"{stem}.txt", stem.removesuffix("_mesh") + "_annotation.json"
+    names = [f"{stem}.json", f"{stem}.txt", f"{scan.name.casefold()}.json"]
+    names.append(stem.removesuffix("_mesh") + "_annotation.json")
     folders: list[Path | None] = [scan.parent]
     if scan.parent.name.lower() in ("points", "pointclouds", "lidar"):
         folders += map(_listing(scan.parent.parent).get, ("labels", "label"))
+    if scan.parent.name.lower() == "pointcloud":
+        folders.append(_listing(scan.parent.parent).get("ann"))
+    if stem == scan.parent.name.casefold() and "annotations" in _listing(scan.parent):
+        names.append("annotations")
     found = (_listing(folder).get(name) for folder in folders if folder for name in names)
-    return next((path for path in found if path and path != scan), None)
+    file = next((path for path in found if path and path != scan), None)
+    return file or (scan if instances.has_instances(scan) else None)
 
 
 def _listing(folder: Path) -> dict[str, Path]:

@@ -1,10 +1,12 @@
-"""Label files with a box a line: MMDetection3D's form, and labelCloud's kitti_untransformed."""
+"""Label files with a box a line: MMDetection3D's form, and labelCloud's two of KITTI."""
 
 from dataclasses import replace
 from pathlib import Path
 
-from detdata.files import DataError
-from detdata.labels.tools import checked
+import numpy as np
+
+from detdata.files import DataError, reading
+from detdata.labels.tools import checked, labelcloud_format
 from detdata.records import Labels
 from detdata.text import dialect_of, is_blank, open_text
 
@@ -25,9 +27,7 @@ def read_lines(path: Path) -> Labels:
                 words |= {field.lower() for field in fields}
                 continue
             if len(fields) == 15 and None not in values[1:]:
-                if numbers[-14:-7] != [0] * 7:
-                    raise DataError(f"{path} is in KITTI's camera frame. Export it as centroid_abs")
-                boxes.append([*numbers[-4:-1], *numbers[-5:-8:-1], numbers[-1]])
+                boxes.append(_from_kitti(numbers[-14:], path))
                 names.append(fields[0])
             elif (
                 len(fields) >= 8
@@ -46,3 +46,24 @@ def read_lines(path: Path) -> Labels:
     if words and not boxes and "yaw" not in words:
         raise DataError(f"{path} has text but no box. Empty it if the scan has no object")
     return replace(checked(boxes, names, path), z_is_centre=z_is_centre)
+
+
+def _from_kitti(numbers: list[float], path: Path) -> list[float]:
+    """labelCloud writes the scan's own frame and the camera's alike, with zeros for the image."""
+    *image, height, width, length, x, y, z, yaw = numbers
+    form, calibration = labelcloud_format(path), path.absolute().parent.parent / "calib" / path.name
+    is_in_camera = form == "kitti" or any(image) or calibration.exists()
+    if form == "kitti_untransformed" or not is_in_camera:
+        return [x, y, z, length, width, height, yaw]
+    if not calibration.exists():
+        raise DataError(
+            f"{path} is in KITTI's camera frame. Add {calibration}, or export it as centroid_abs"
+        )
+    with reading(calibration, "KITTI calibration"), open_text(calibration) as lines:
+        matrices = {name.rstrip(":"): row for name, *row in filter(None, map(str.split, lines))}
+        rectified, to_camera = (
+            np.array(matrices[name], float).reshape(3, -1) for name in ("R0_rect", "Tr_velo_to_cam")
+        )
+        in_camera = np.linalg.solve(rectified, [x, y, z]) - to_camera[:, 3]
+        x, y, bottom = np.linalg.solve(to_camera[:, :3], in_camera).tolist()
+    return [x, y, bottom + height / 2, length, width, height, np.pi / 2 - yaw]

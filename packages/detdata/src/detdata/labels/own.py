@@ -28,9 +28,10 @@ _lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value
 
 # Other keys are the user's own business. These would change the boxes if they were understood.
 _LOOKALIKES = {
-    "yaw": ("angle", "heading", "rotation", "theta"),
-    "units": ("unit",),
-    "up": ("up_axis",),
+    "yaw": r"(.*[_ ])?(rot|quat|angle|heading|theta|orient|euler|yaw|azimuth).*"
+    r"|r_?[xyz]|q_?[wxyz]?|psi|phi|turn|pose|matrix|transform|axes|direction",
+    "units": "unit",
+    "up": "up_?axis",
 }
 
 
@@ -43,8 +44,8 @@ class _Record(BaseModel):
     @classmethod
     def _no_lookalikes(cls, given: Any) -> Any:
         for key in cls.model_fields.keys() & _LOOKALIKES.keys():
-            for other in _LOOKALIKES[key]:
-                if isinstance(given, dict) and other in given and key not in given:
+            for other in given if isinstance(given, dict) and key not in given else ():
+                if re.fullmatch(_LOOKALIKES[key], other):
                     raise ValueError(f"'{other}' is not read; call it '{key}'")
         return given
 
@@ -90,7 +91,7 @@ def write_labels(path: str | Path, labels: Labels) -> None:
             fields["score"] = round(float(labels.scores[index]), 4)
         lines.append("\n  " + json.dumps(fields, ensure_ascii=False, allow_nan=False))
     rest = (
-        f'"units": "{labels.units or "m"}", "up": "{labels.up or "z"}", '
+        f'"units": {json.dumps(labels.units or "m")}, "up": "{labels.up or "z"}", '
         f'"boxes": [{",".join(lines)}\n]}}\n'
     )
     seal = "" if labels.scores is None else f'"checksum": {zlib.crc32(rest.encode())}, '

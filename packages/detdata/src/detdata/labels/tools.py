@@ -1,4 +1,4 @@
-"""The JSON of labelCloud, SUSTechPOINTS and ARKitScenes. Keys have been put in lower case."""
+"""The JSON of labelCloud, SUSTechPOINTS, Supervisely and ARKitScenes, with keys in lower case."""
 
 import json
 import re
@@ -43,6 +43,19 @@ def parse_sustech(document: Any, path: Path) -> Labels:
     return checked(boxes, [one["obj_type"] for one in document], path)
 
 
+def parse_supervisely(document: Any, path: Path) -> Labels:
+    """CVAT exports this too. Angles are in radians."""
+    classes = {one["key"]: one["classtitle"] for one in document["objects"]}
+    figures, boxes = document["figures"], []
+    for figure in figures:
+        if (kind := figure.get("geometrytype", "cuboid_3d")) != "cuboid_3d":
+            raise DataError(f"{path} has a figure of the kind {kind}. Export cuboids alone")
+        parts = (_xyz(figure["geometry"][key]) for key in ("position", "dimensions", "rotation"))
+        centre, size, angles = parts
+        boxes.append(_from_angles(centre, size, angles, path))
+    return checked(boxes, [classes[figure["objectkey"]] for figure in figures], path)
+
+
 def parse_arkit(document: Any, path: Path) -> Labels:
     boxes, names = [], []
     for one in document["data"]:
@@ -69,13 +82,18 @@ def _xyz(record: dict[str, float]) -> Any:
     return np.array([record[axis] for axis in "xyz"], float)
 
 
-def _in_degrees(angles: Any, path: Path) -> bool:
+def labelcloud_format(path: Path) -> str | None:
+    """What labelCloud's _classes.json beside a label file says, if there is one."""
     settings = path.with_name("_classes.json")
-    if settings.exists():
-        with reading(settings, "labelCloud class file"):
-            form = json.loads(settings.read_bytes()).get("format")
-        if form in ("centroid_abs", "centroid_rel"):
-            return bool(form == "centroid_abs")
+    if not settings.exists():
+        return None
+    with reading(settings, "labelCloud class file"):
+        return json.loads(settings.read_bytes()).get("format")
+
+
+def _in_degrees(angles: Any, path: Path) -> bool:
+    if (form := labelcloud_format(path)) in ("centroid_abs", "centroid_rel"):
+        return form == "centroid_abs"
     # Degrees run from 0 to 360, and radians from -pi to pi.
     if (np.abs(angles) > np.pi + 1e-6).any() or not angles.any():
         return True

@@ -7,6 +7,7 @@ from detdata.frames import Placement
 from detdata.layouts import prepared, votenet
 from detdata.layouts.mmdet3d import indexed_scan, open_mmdet3d
 from detdata.layouts.own import open_own
+from detdata.layouts.relabelling import relabelled
 from detdata.records import Dataset, Scene
 from detdata.settings import FileSettings, Frame
 
@@ -37,7 +38,7 @@ def open_dataset(
             f"{folder} holds no labelled scan. Put each scan beside a label file of the same stem "
             "(train/room1.ply and train/room1.json), or give a ScanNet or SUN RGB-D folder"
         )
-    return dataset
+    return relabelled(dataset, settings)
 
 
 def scannet_scene(path: Path) -> tuple[Scene, Placement] | None:

@@ -12,17 +12,16 @@ import numpy as np
 
 from detdata.files import DataError
 from detdata.frames import Placement
-from detdata.geometry import inside
+from detdata.geometry import inside, shape_digest
 from detdata.labels import label_file_for, read_labels
 from detdata.placing import place
 from detdata.records import Dataset, Entry, Labels, Scene, classes_of
-from detdata.scans import read_scan, scans_in
+from detdata.scans import declared_frame, read_scan, scans_in
 from detdata.settings import FileSettings, Frame
 from detdata.text import open_text
 
 _SPLIT_NAMES = ("train", "training"), ("val", "valid", "validation")
 _VAL_SHARE = 0.2
-_DEPTH = 2
 
 
 class Labelled(NamedTuple):
@@ -37,6 +36,13 @@ def open_own(folder: Path, settings: FileSettings, frame: Frame) -> Dataset | No
     notes += [
         f"{scan} has no label file, and is left out" for scan, file in pairs.items() if not file
     ]
+    if guesses := [scan for scan, file in pairs.items() if file and _is_prediction(file)]:
+        remedy = "Correct it, or delete its checksum to accept it"
+        if len(guesses) == sum(map(bool, pairs.values())):
+            raise DataError(f"{pairs[guesses[0]]} is a prediction, as are all beside it. {remedy}")
+        notes += [
+            f"{pairs.pop(scan)} is a prediction, and is left out. {remedy}" for scan in guesses
+        ]
     owners: dict[Path, Path] = {}
     for scan, file in pairs.items():
         if file and owners.setdefault(file, scan) != scan:
@@ -65,6 +71,12 @@ def open_own(folder: Path, settings: FileSettings, frame: Frame) -> Dataset | No
     return Dataset(f"labelled scans in {folder}", classes, train, val, frame, notes=(*notes, *note))
 
 
+def _is_prediction(file: Path) -> bool:
+    from detdata.labels.own import is_unedited_prediction
+
+    return file.suffix.lower() == ".json" and is_unedited_prediction(file)
+
+
 def labels_of(scan: Path, settings: FileSettings, file: Path | None = None) -> Labelled | None:
     """One scan's labels, from the given file or from where its layout keeps them."""
     file = file or label_file_for(scan)
@@ -80,11 +92,9 @@ def _pair(scan: Path, file: Path, settings: FileSettings) -> Labelled:
     ):
         if stated and given and stated != given:
             raise DataError(f"{file} has {option} {stated}, but --{option} is {given}. Change one")
-    return Labelled(
-        scan,
-        labels,
-        Placement(labels.up or settings.up or "z", labels.units or settings.units or "m"),
-    )
+    up, units = declared_frame(scan)
+    up, units = labels.up or settings.up or up, labels.units or settings.units or units
+    return Labelled(scan, labels, Placement(up or "z", units or "m"))
 
 
 def _centred(scans: list[Labelled], settings: FileSettings) -> tuple[list[Labelled], list[str]]:
@@ -137,13 +147,11 @@ def _find_splits(folder: Path) -> tuple[list[list[Path]], list[str]]:
         return _find_splits(children["3dod"])
     named = [next((children[n] for n in names if n in children), None) for names in _SPLIT_NAMES]
     if any(named):
-        loose = [
-            f"{scan} is in neither split, and is left out"
-            for scan in scans_in(folder)
-            if label_file_for(scan)
-        ]
-        return [list(_scans_under(split)) if split else [] for split in named], loose
-    scans = list(_scans_under(folder))
+        seen: set[Path] = set()
+        found = [list(_scans_under(split, seen)) if split else [] for split in named]
+        others = filter(label_file_for, _scans_under(folder, seen))
+        return found, [f"{scan} is in neither split, and is left out" for scan in others]
+    scans = list(_scans_under(folder, set()))
     lists = [
         children.get("imagesets", folder / "ImageSets") / f"{names[0]}.txt"
         for names in _SPLIT_NAMES
@@ -162,20 +170,22 @@ def _find_splits(folder: Path) -> tuple[list[list[Path]], list[str]]:
     return splits, []
 
 
-def _scans_under(folder: Path, depth: int = _DEPTH) -> Iterator[Path]:
-    """A folder's scans or, if none of them has labels, those of the folders in it that do."""
-    own = scans_in(folder)
-    if any(map(label_file_for, own)):
+def _scans_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """The scans of every folder, at any depth, in which one has labels. Links may form loops."""
+    if folder.resolve() in seen:
+        return
+    seen.add(folder.resolve())
+    if any(map(label_file_for, own := scans_in(folder))):
         yield from own
-    elif depth:
-        for child in sorted(
-            c for c in folder.iterdir() if c.is_dir() and not c.name.startswith(".")
-        ):
-            yield from _scans_under(child, depth - 1)
+    for child in sorted(folder.iterdir()):
+        if child.is_dir() and not child.name.startswith("."):
+            yield from _scans_under(child, seen)
 
 
 def _load(name: str, one: Labelled, frame: Frame) -> Scene:
-    return place(name, read_scan(one.scan), one.placement, frame, one.labels)[0]
+    scan = read_scan(one.scan)
+    scene, _ = place(name, scan, one.placement, frame, one.labels)
+    return replace(scene, digest=shape_digest(scan.xyz))
 
 
 def _held_out(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:

@@ -6,7 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from detdata.files import DataError, reading, replacing, require_format, write_text
+from detdata.files import (
+    DataError,
+    reading,
+    replacing,
+    require_format,
+    require_modest_archive,
+    write_text,
+)
 from detdata.layouts import benchmarks
 from detdata.layouts.scannet_splits import split_scannet
 from detdata.records import Dataset, Entry, Floats, Scene
@@ -76,6 +83,7 @@ def scannet_entry(path: Path) -> Entry | None:
 
 def _entry(path: Path) -> Entry:
     with reading(path, "prepared scene"), np.load(path) as arrays:
+        require_modest_archive(path)
         boxes, names = arrays["boxes"], tuple(arrays["names"].tolist())
     return Entry(path.stem, str(path), boxes, names, partial(_load, path, boxes, names))
 

@@ -1,11 +1,22 @@
 """NumPy's files, and bare float32."""
 
+from collections.abc import Sized
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from detdata.files import DataError
-from detdata.scans.columns import Columns, by_position, check_count
+from detdata.files import DataError, require_modest_archive
+from detdata.scans.columns import (
+    CLASS_NAMES,
+    INSTANCE_NAMES,
+    NAMES,
+    Columns,
+    by_name,
+    by_position,
+    check_count,
+)
 
 _POINT_KEYS = ("points", "xyz", "pc", "coord", "coords", "vertices")
 _COLOUR_KEYS = ("rgb", "color", "colors", "colour", "colours")
@@ -14,20 +25,37 @@ _WIDTHS = (3, 4, 5, 6, 7)
 
 def read_numpy(path: Path) -> Columns:
     loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-    if isinstance(loaded, np.ndarray):
+    if isinstance(loaded, np.ndarray) and path.name != "coord.npy":
         return by_position(loaded, path)
+    if isinstance(loaded, np.ndarray):
+        beside = path.parent.glob("*.npy")
+        return _by_key({own.stem: np.load(own, "r", allow_pickle=False) for own in beside}, path)
     with loaded:
-        keys = {key.lower(): key for key in loaded}
-        named = [keys[key] for key in _POINT_KEYS if key in keys] or list(loaded)
-        if len(named) != 1:
-            raise DataError(f"{path} holds {', '.join(loaded)}. Name its points 'points'")
-        columns = by_position(loaded[named[0]], path)
-        colour = next((loaded[keys[key]] for key in _COLOUR_KEYS if key in keys), None)
+        require_modest_archive(path)
+        return _by_key(
+            {key.lower(): loaded[key] for key in loaded if _is_wanted(key, loaded)}, path
+        )
+
+
+def _is_wanted(key: str, archive: Sized) -> bool:
+    known = *_POINT_KEYS, *_COLOUR_KEYS, *NAMES, *INSTANCE_NAMES, *CLASS_NAMES
+    return len(archive) == 1 or key.lower() in known
+
+
+def _by_key(arrays: dict[str, NDArray[Any]], path: Path) -> Columns:
+    if {"x", "y", "z"} <= arrays.keys():
+        return by_name(arrays, path)
+    named = [key for key in _POINT_KEYS if key in arrays] or list(arrays)
+    if len(named) != 1:
+        raise DataError(f"{path} holds several arrays. Name its points 'points'")
+    colour = next((arrays[key] for key in _COLOUR_KEYS if key in arrays), None)
+    table = arrays[named[0]]
+    columns = by_position(table if colour is None else table[..., :3], path)._replace(others=arrays)
     if colour is None:
         return columns
     if colour.shape not in {(len(columns.xyz), 3), (len(columns.xyz), 4)}:
         raise DataError(f"{path} needs a colour for each point, but has {colour.shape} of them")
-    return Columns(columns.xyz, colour[:, :3])
+    return columns._replace(colour=colour[:, :3])
 
 
 def read_raw(path: Path, width: int | None = None) -> Columns:

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from detdata.files import DataError
 from detdata.records import Floats, Scan
+from detdata.scans.unnamed import colour_column
+from detdata.settings import Units, Up
 
 MAX_POINTS = 200_000_000
 
@@ -17,12 +19,21 @@ _COLOUR_NAMES = [
     ("diffuse_red", "diffuse_green", "diffuse_blue"),
 ]
 NAMES = {"x", "y", "z", *(name for names in _COLOUR_NAMES for name in names)}
+INSTANCE_NAMES = "instance", "instances", "instance_id", "instance_label", "instance_labels"
+CLASS_NAMES = ["segment20", "segment", "semantic", "semantic_label", "semantic_labels"]
+CLASS_NAMES += ["class", "classification", "label", "labels"]
+_SPLAT_NAMES = "f_dc_0", "f_dc_1", "f_dc_2"
+_FIRST_HARMONIC = 0.2820948
 
 
 class Columns(NamedTuple):
     xyz: NDArray[Any]
     colour: NDArray[Any] | None = None
     """(N, 3), on whatever scale the file has."""
+    others: Mapping[str, NDArray[Any]] = {}
+    """The file's named fields, in lower case, where it may have labels among them."""
+    units: Units | None = None
+    up: Up | None = None
 
 
 def check_count(count: int, source: object) -> None:
@@ -43,12 +54,29 @@ def by_name(fields: Mapping[str, NDArray[Any]], source: object) -> Columns:
     def stacked(names: tuple[str, ...]) -> NDArray[Any]:
         return np.stack([lower[name].reshape(-1) for name in names], 1)
 
-    colours = [names for names in _COLOUR_NAMES if set(names) <= lower.keys()]
-    return Columns(stacked(("x", "y", "z")), stacked(colours[0]) if colours else None)
+    colour = None
+    if channels := [names for names in _COLOUR_NAMES if set(names) <= lower.keys()]:
+        colour = stacked(channels[0])
+    elif packed := [lower[name] for name in ("rgb", "rgba") if name in lower]:
+        colour = _unpacked(packed[0].reshape(-1))
+    elif set(_SPLAT_NAMES) <= lower.keys():
+        colour = (0.5 + _FIRST_HARMONIC * stacked(_SPLAT_NAMES)).clip(0, 1)
+    return Columns(stacked(("x", "y", "z")), colour, lower)
+
+
+def _unpacked(packed: NDArray[Any]) -> NDArray[np.uint8]:
+    """Three bytes in 32 bits. Text has them as an integer, or as the float that they spell."""
+    if packed.itemsize == 8:
+        is_integer = (packed == np.floor(packed)).all() and np.abs(packed).max() < 2**32
+        packed = packed.astype(np.int64).astype("<u4") if is_integer else packed.astype("<f4")
+    if packed.itemsize != 4:
+        raise ValueError("its packed colour is not 4 bytes wide")
+    little = np.ascontiguousarray(packed, packed.dtype.newbyteorder("<"))
+    return little.view(np.uint8).reshape(-1, 4)[:, 2::-1]
 
 
 def by_position(table: NDArray[Any], source: object) -> Columns:
-    """Unnamed columns: xyz, then perhaps an intensity, a colour, normals, or several of them."""
+    """Unnamed columns: xyz, and then a colour among any intensity, labels, scalars and normals."""
     if table.dtype.names:
         return by_name({name: table[name] for name in table.dtype.names}, source)
     if table.ndim != 2 or table.shape[1] < 3 or table.dtype.kind not in "fiu":
@@ -56,23 +84,13 @@ def by_position(table: NDArray[Any], source: object) -> Columns:
             f"{source} must be numbers with a row for each point, starting x, y, z; "
             f"not {table.dtype} of shape {table.shape}"
         )
-    starts = {6: [3], 7: [4, 3], 9: [3, 6], 10: [4, 7, 3]}.get(table.shape[1], [])
-    if len(starts) > 1 and table.shape[1] == 7 and np.ptp(table[:1000, 6]) == 0:
-        starts = [3, 4]  # a constant last column is an alpha
-    colours = (table[:, start : start + 3] for start in starts)
-    return Columns(table[:, :3], next(filter(_could_be_colour, colours), None))
-
-
-def _could_be_colour(values: NDArray[Any]) -> bool:
-    sample = values[:: max(1, len(values) // 10_000)].astype(np.float64)
-    sample = sample[np.isfinite(sample).all(1)]
-    if len(sample) == 0 or sample.min() < 0 or sample.max() > 65535:
-        return False
-    return not np.allclose(np.linalg.norm(sample, axis=1), 1, atol=1e-2)  # those are normals
+    check_count(len(table), source)
+    red = colour_column(table, source)
+    return Columns(table[:, :3], None if red is None else table[:, red : red + 3])
 
 
 def to_scan(columns: Columns, source: str) -> Scan:
-    xyz, colour = columns
+    xyz, colour, _, units, up = columns
     check_count(len(xyz), source)
     xyz = np.array(xyz, np.float64, order="C", copy=True if isinstance(xyz, np.memmap) else None)
     total = len(xyz)
@@ -81,7 +99,7 @@ def to_scan(columns: Columns, source: str) -> Scan:
         xyz, colour = xyz[finite], None if colour is None else colour[finite]
     if len(xyz) == 0:
         raise DataError(f"{source} holds no finite point. Export the scan again")
-    return Scan(xyz, None if colour is None else _unit_colour(colour), total - len(xyz))
+    return Scan(xyz, None if colour is None else _unit_colour(colour), total - len(xyz), units, up)
 
 
 def scan_from_array(table: ArrayLike, source: str = "the array") -> Scan:
@@ -91,12 +109,11 @@ def scan_from_array(table: ArrayLike, source: str = "the array") -> Scan:
 
 def _unit_colour(colour: NDArray[Any]) -> Floats | None:
     """The values tell the scale, since files often keep 8-bit colour in 16-bit or float fields."""
-    brightest = colour.max()
+    brightest = float(colour.max())
     if brightest <= 0:  # what formats with compulsory colour fields hold when there is none
         return None
-    scale = (
-        1 if brightest <= 1.001 and colour.dtype.kind == "f" else 255 if brightest <= 255 else 65535
-    )
+    overshoot = 4 if colour.dtype.kind == "f" else 1  # as filters leave it
+    scale = 255 if brightest <= 255 * overshoot else 65535
     rgb = np.array(colour, np.float32, order="C")
-    rgb /= scale
+    rgb /= 1 if colour.dtype.kind == "f" and brightest <= overshoot else scale
     return rgb.clip(0, 1, out=rgb)

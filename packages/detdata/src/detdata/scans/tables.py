@@ -77,6 +77,8 @@ def read_table(path: Path) -> Columns:
         )
     if wanted:
         return by_name(dict(zip(wanted, table.T, strict=True)), path)
+    if path.suffix.lower() == ".pts" and width == 7:  # the format has an intensity first
+        table = table[:, [0, 1, 2, 4, 5, 6]] if rows.promised else table
     is_numbered = (
         width > 3 and len(table) > 2 and table[0, 0] in (0, 1) and (np.diff(table[:, 0]) == 1).all()
     )
@@ -92,7 +94,7 @@ def _layout(path: Path) -> tuple[int, Dialect, int, list[str]]:
         dialect = dialect_of(line, path)
         fields = dialect.split(line.lstrip("#/ "))
         numbers = [dialect.number(field) is not None for field in fields]
-        names = [_plain_name(field) for field in fields]
+        names = _column_names(fields)
         if {"x", "y", "z"} <= set(names):
             header = names
         elif (
@@ -112,6 +114,10 @@ def _layout(path: Path) -> tuple[int, Dialect, int, list[str]]:
     )
 
 
-def _plain_name(field: str) -> str:
-    name = re.sub(r"\s*[\[(].*", "", field).lower()  # without a unit, as in "X (m)"
-    return _SYNONYMS.get(name, name)
+def _column_names(fields: list[str]) -> list[str]:
+    """Without units, as in "X (m)". A synonym counts only where no better name is there."""
+    names = [re.sub(r"\s*[\[(].*", "", field).lower() for field in fields]
+    for synonym, name in _SYNONYMS.items():
+        if synonym in names and name not in names:
+            names[names.index(synonym)] = name
+    return names

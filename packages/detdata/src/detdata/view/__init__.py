@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from detdata.files import sealed
 from detdata.records import Floats, Labels
 
 MAX_SHOWN = 150_000
@@ -19,14 +20,15 @@ def page(title: str, body: str) -> str:
     own = files(__name__)
     plotly = files("plotly").joinpath("package_data/plotly.min.js")
     style, *scripts = (f.read_text("utf-8") for f in (own / "page.css", plotly, own / "page.js"))
-    return (
-        '<!doctype html>\n<html lang="en"><meta '
+    document = (
+        '<html lang="en"><meta '
         f'charset="utf-8"><title>{html.escape(title)}</title>\n'
         '<meta http-equiv="Content-Security-Policy" content="connect-src data: blob:">\n'
         '<meta name="viewport" content="width=device-width">\n'
         f"<style>{style}</style>\n<h1>{html.escape(title)}</h1>\n{body}\n"
         + "".join(f"<script>{script}</script>\n" for script in scripts)
     )
+    return sealed("<!doctype html><!-- {} -->\n", document.encode(errors="replace")).decode()
 
 
 def scan_view(
