@@ -92,7 +92,7 @@ def _layer_on_gpu(device: str) -> Iterator[Row]:
 
 def points(device: str) -> Iterator[Row]:
     given, names = cloud(40_000, device), ("farthest 2,048 of 40,000", "ball query, 2,048 of 0.2 m")
-    sample = partial(pcbackbones.farthest_point_sample, given, 2048)
+    sample = partial(pcbackbones.farthest_point_sample, given, 2048, skip_origin=True)
     centers = given[:, sample()[0]]
     query = partial(pcbackbones.ball_query, centers, given, 0.2, 64)
     if device == "cuda":

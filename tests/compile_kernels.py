@@ -65,7 +65,7 @@ def launch_the_rest(dtypes):
             grad = convolution.convolve(features, new(27, inputs, outputs, dtype=dtype), sources)
             convolution.weight_grad(features, grad, sources)
     for points in (1024, 50_000):
-        sampling.sample(new(2, points, 3), 256)
+        sampling.sample(new(2, points, 3), 256, -1.0)
     ball_query.query(new(2, 2048, 3), new(2, 50_000, 3), 0.04, 64)
     three_nearest.nearest(new(2, 1024, 3), new(2, 3, 512), new(2, 1024, 3), integers(2, 1024, 3))
     encode_kernel[1,](integers(99, 3), *integers(3, 99), 99, 3, 6, 256, enable_fp_fusion=False)

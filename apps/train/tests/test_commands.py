@@ -137,7 +137,7 @@ def test_bad_input_gets_one_message(refusal, trained, scans, tmp_path):
         (("eval", tmp_path / "fake.safetensors", "--data", scans), "fake.safetensors is not"),
         (("eval", trained / "last.ckpt", "--data", scans), "model.safetensors"),
         (("predict", tmp_path / "none", scans / "val"), "none cannot be read"),
-        (("predict", trained, scans / "val", "--backends", "mamba-ssm"), "Install issm[mamba]"),
+        (("predict", trained, scans / "val", "--backends", "mamba-ssm"), "only on a GPU"),
         (("detect",), "no command 'detect'"),
     ]:
         assert words in refusal(*arguments)

@@ -1,6 +1,7 @@
 """From a folder of scans to boxes and pictures."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import torch
 import detdata
 from dest3d import Detector
 from dest3d.findings import Examined
-from dest3d.floors import examine_floor
+from dest3d.floors import examine_crowd, examine_floor
 from dest3d.suitability import shortfalls
 from detdata.geometry import inside, turn_matrix
 from detheads import Proposals, box_iou
@@ -108,15 +109,19 @@ def test_an_upright_model_lines_the_walls_up(cli, toy_config, tmp_path):
     assert np.abs(turned.boxes[:, :3] - 1000).max() < 5
 
 
-def test_an_implausible_scan_names_the_option(refusal, toy_config, trained, tmp_path):
+def test_an_evident_frame_is_used_but_training_wants_it_stated(
+    refusal, toy_config, trained, tmp_path
+):
     detector = Detector.load(trained)
-    for xyz, option, remedy in [
-        (ROOM.xyz * 1000, "--units, perhaps mm", {"units": "mm"}),
+    with pytest.raises(detdata.DataError, match=r"too small for a room\. Give its --units"):
+        detector.predict(detdata.Scan(ROOM.xyz / 100, ROOM.rgb))
+    for xyz, option, stated in [
+        (ROOM.xyz * 1000, "--units, perhaps mm", {"units": 0.001}),
         (ROOM.xyz[:, [0, 2, 1]] * [1, 1, -1], "--up=y", {"up": "y"}),
     ]:
-        with pytest.raises(detdata.DataError, match=option):
-            detector.predict(detdata.Scan(xyz, ROOM.rgb))
-        assert len(detector.predict(detdata.Scan(xyz, ROOM.rgb), 0, **remedy).boxes)
+        scan = detdata.Scan(xyz, ROOM.rgb)
+        guessed, told = detector.predict(scan, 0), detector.predict(scan, 0, **stated)
+        np.testing.assert_array_equal(guessed.boxes, told.boxes)
         detdata.write_ply(tmp_path / "data/a.ply", detdata.Scan(xyz, ROOM.rgb))
         (tmp_path / "data/a.json").write_text(
             '{"boxes": [{"label": "a", "center": [0, 0, 0], "size": [1, 1, 1]}]}'
@@ -212,3 +217,59 @@ def test_a_floor_is_trained_on_in_pieces_and_predicted_whole(cli, toy_config, tm
     )
     found = Detector.load(tmp_path / "run").predict(tmp_path / "data/floor.ply", 0)
     assert len(found.boxes) > 30 and np.ptp(found.boxes[:, 0]) > 20
+
+
+def test_a_crowd_is_not_capped_by_the_queries(trained):
+    places = np.stack(np.meshgrid(np.arange(15), np.arange(14), [1]), -1).reshape(-1, 3) * 0.55
+    boxes = np.column_stack([places, np.full((210, 3), 0.4), np.zeros(210)]).astype(np.float32)
+    xyz = np.random.default_rng(0).uniform(-0.2, 0.2, (20, 210, 3)) + places
+    hall = detdata.Scene("hall", xyz.reshape(-1, 3).astype(np.float32), None, boxes, ("a",) * 210)
+
+    def with_50_queries(tile):
+        seen = torch.tensor(tile.boxes[[inside(tile.xyz, box).sum() == 20 for box in tile.boxes]])[
+            :50
+        ]
+        return Examined(
+            Proposals(seen, torch.ones(len(seen)), torch.ones(len(seen), 1)), [], seen[:, :3]
+        )
+
+    found = examine_crowd(hall, with_50_queries, Detector.load(trained).card).result
+    assert len(found.boxes) == 210
+
+
+def test_no_command_replaces_a_file_that_is_not_its_own(cli, trained, scans, tmp_path, capsys):
+    scan, page = scans / "val/room0004.ply", tmp_path / "room0004.html"
+    predict, view = (
+        ("predict", trained, scan, "--out", tmp_path, "--ply"),
+        ("view", scan, "--out", page),
+    )
+    for command in (predict, predict, view):
+        cli(*command)
+    for command, file in [(predict, page), (view, page), (predict, page.with_suffix(".boxes.ply"))]:
+        file.write_bytes(edited := file.read_bytes() + b" ")
+        with pytest.raises(SystemExit):
+            cli(*command)
+        assert file.read_bytes() == edited
+        cli(*command, "--overwrite")
+
+
+def test_a_model_is_not_scored_on_scans_that_it_was_trained_on(cli, trained, scans, tmp_path):
+    shutil.copytree(scans, tmp_path, dirs_exist_ok=True)
+    for suffix in (".ply", ".json"):
+        shutil.copy(tmp_path / f"train/room0001{suffix}", tmp_path / f"val/renamed{suffix}")
+    scenes = json.loads(cli("eval", trained, "--data", tmp_path, "--json"))["scenes"]
+    assert sorted(scenes) == ["room0004", "room0005", "room0006"]
+
+
+def test_one_scan_without_colour_does_not_turn_colour_off(cli, toy_config, scans, tmp_path):
+    data = shutil.copytree(scans, tmp_path / "data")
+    grey = detdata.Scan(detdata.read_scan(data / "train/room0001.ply").xyz)
+    detdata.write_ply(data / "train/room0001.ply", grey)
+    cli("train", "--config", toy_config("dest_tiny"), "--data", data, "--out", tmp_path / "run")
+    detector = Detector.load(tmp_path / "run")
+    assert detector.card.settings.inputs.color and len(detector.predict(grey, 0).boxes)
+
+
+def test_a_config_cannot_ask_for_all_memory(refusal, tmp_path):
+    (tmp_path / "a.yaml").write_text("{preset: dest_tiny, backbone.widths: [32, 64, 9000000]}")
+    assert "widths must be at most" in refusal("train", "--config", tmp_path / "a.yaml")

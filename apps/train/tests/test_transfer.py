@@ -1,7 +1,9 @@
 import argparse
 import os
+from argparse import Namespace
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -9,7 +11,9 @@ from dest3d.detector import Detector
 from dest3d.errors import UsageError
 from dest3d.model_file import ModelCard
 from dest3d.presets import PRESETS
+from dest3d.published.checkpoint import read_checkpoint
 from dest3d.transfer import init_backbone_from, init_from
+from detdata import DataError
 
 
 def model(settings, *classes):
@@ -122,3 +126,29 @@ def test_import_accounts_for_every_key(cli, refusal, golden_weights, tmp_path):
     )
     loaded = Detector.load(tmp_path / "m").network.head.norm.bias
     assert torch.equal(loaded.cpu(), weights["decoder.norm.bias"])
+
+
+def test_torchs_legacy_format_loads_without_running_code(tmp_path):
+    weights = {"a": torch.rand(3, 4).T[1:], "b": torch.tensor(7)}
+    content = {"model": weights, "args": Namespace(nqueries=5), "best": np.float64(0.5)}
+    torch.save(content, tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    checkpoint = read_checkpoint(tmp_path / "old.pth")
+    torch.testing.assert_close(checkpoint.weights, weights)
+    assert checkpoint.options == {"nqueries": 5}
+    torch.save({"model": print}, tmp_path / "code.pth", _use_new_zipfile_serialization=False)
+    with pytest.raises(DataError, match="would have to run code"):
+        read_checkpoint(tmp_path / "code.pth")
+    (tmp_path / "cut.pth").write_bytes((tmp_path / "old.pth").read_bytes()[:-9])
+    with pytest.raises(DataError, match="not a whole"):
+        read_checkpoint(tmp_path / "cut.pth")
+
+
+def test_a_real_legacy_checkpoint_loads(samples):
+    weights = read_checkpoint(samples / "checkpoint/votenet_scan2cap.pth").weights
+    assert weights["backbone_net.sa1.mlp_module.layer0.bn.bn.running_var"].min() > 0
+
+
+def test_an_option_that_changes_the_function_is_refused(refusal, tmp_path):
+    torch.save({"model": {}, "args": Namespace(enc_activation="gelu")}, tmp_path / "a.pth")
+    arguments = tmp_path / "a.pth", "--preset", "3detr", "--out", tmp_path / "a.safetensors"
+    assert "enc_activation gelu" in refusal("import", *arguments)

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 import detdata
 from detdata import AugmentSettings, Labels, RoomSettings, Scan, augment, generate_room
 from detdata.geometry import hulls, inside, lengthwise, turn_matrix
-from detdata.orientation import scale_doubt, up_doubt, wall_yaw
+from detdata.orientation import scale_doubt, wall_yaw
 from detdata.tiling import random_window, tiles
+from detdata.uprightness import up_doubt
 
 SMALL = RoomSettings(points=8000)
 ROOMS = [generate_room(index, SMALL) for index in range(20)]

@@ -124,3 +124,10 @@ def test_voting_averages_the_boxes_of_one_object_however_they_are_turned():
     pool = dh.Proposals(torch.tensor(boxes), torch.full((3,), 0.8), torch.ones(3, 1))
     found = dh.voted(pool.where(torch.tensor([True, False, True])), pool, 0.5)
     torch.testing.assert_close(found.boxes, torch.tensor([[0.05, 0, 0, 2, 1.1, 1, 0.75], boxes[2]]))
+
+
+def test_lists_of_other_lengths_are_refused():
+    with pytest.raises(ValueError, match="one entry for each"):
+        dh.nms(torch.rand(5, 7), torch.rand(4))
+    with pytest.raises(ValueError, match="shape"):
+        dh.paired_iou(torch.rand(5, 6), torch.rand(5, 6))

@@ -102,3 +102,9 @@ def test_a_scene_does_not_depend_on_its_batch():
     torch.testing.assert_close([part[1:] for part in both[:2]], list(alone[:2]))
     counts = [pcb.count_voxels(cloud, settings) for cloud in clouds]
     torch.testing.assert_close(backbone(clouds, counts), both, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("row", [-2, 5])
+def test_a_map_cannot_point_outside_its_rows(row):
+    with pytest.raises(ValueError, match="under input_rows, 5"):
+        pcb.KernelMap(torch.tensor([[0, row]], dtype=torch.int32), 5)

@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_map
 import detheads
 from dest3d.errors import UsageError
 from dest3d.findings import Examined, Found
-from dest3d.floors import examine_floor
+from dest3d.floors import examine_crowd, examine_floor
 from dest3d.graphs import Function, captured
 from dest3d.hardware import require_triton_tools
 from dest3d.inputs import evaluation_sample, to_cloud
@@ -103,8 +103,8 @@ class Detector:
         Args:
             scan: a file, or an (N, 3) or (N, 6) array of positions and colours.
             min_score: by default the model's own, which its training run picked.
-            up: the scan's vertical axis. By default z, and an error if the points belie that.
-            units: by default metres, likewise.
+            up: the scan's vertical axis. By default what the file or the room shows, or else z.
+            units: a name such as "mm", or a unit's length in metres. Likewise, or else metres.
             tta: pool the boxes of the scan's four mirror images, in four times the time.
         """
         scene, placement = place_scan(scan, self.card.settings.inputs.frame, up, units)
@@ -133,7 +133,8 @@ class Detector:
         if inputs.align and not scene.is_room and (yaw := wall_yaw(scene.xyz)):
             turn = Placement(yaw=yaw).into(inputs.frame, scene.xyz)
             scene = replace(scene, xyz=turn.points(scene.xyz))
-        examine_room = partial(self._room, seed=seed, tta=tta, by_stage=by_stage)
+        once = partial(self._room, seed=seed, tta=tta, by_stage=by_stage)
+        examine_room = partial(examine_crowd, examine_room=once, card=self.card)
         if inputs.tile is not None and is_floor(scene, inputs.tile):
             found = examine_floor(scene, examine_room, self.card)
         else:

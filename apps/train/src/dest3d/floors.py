@@ -1,7 +1,9 @@
-"""Predicting a whole floor, a room-sized tile at a time."""
+"""Predicting a whole floor or a crowded room, a tile at a time."""
 
 from collections.abc import Callable
+from functools import partial
 
+import numpy as np
 import torch
 
 from dest3d.findings import Examined
@@ -15,16 +17,47 @@ MIN_TILE, MAX_TILE = 7.0, 12.0
 
 _SEAM = 0.25
 """Metres. Two tiles may put one centre on different sides of their seam, so both keep it."""
+_CROWD = 30
+"""Objects. With fewer than this, or than a fifth of its queries, a network has queries to spare."""
+_SMALL = 1.5
+"""Metres: the longest object that a crowded room's quarters answer for."""
 
 
 def examine_floor(
     scene: Scene, examine_room: Callable[[Scene], Examined], card: ModelCard
 ) -> Examined:
-    """A tile answers only for objects centred in its core. Its margin shows them whole."""
     side = card.settings.inputs.tile or MAX_TILE
     longest = max(max(size[:2]) for size in card.mean_sizes)
+    return _by_tiles(scene, examine_room, card, side, min(side / 3, 0.75 * longest + 2 * _SEAM))
+
+
+def examine_crowd(
+    scene: Scene, examine_room: Callable[[Scene], Examined], card: ModelCard
+) -> Examined:
+    """Where objects may outnumber the queries, also search each quarter for the small ones."""
+    whole, settings = examine_room(scene), card.settings
+    count = int((whole.result.objectness >= card.min_score).sum())
+    if count < max(_CROWD, settings.head.queries / 5) or scene.is_room:
+        return whole
+    across = float(np.ptp(scene.xyz[:, :2], axis=0).max())
+    if across < 3 * _SMALL or settings.inputs.frame == "camera":
+        return whole
+    examine_quarter = partial(examine_crowd, examine_room=examine_room, card=card)
+    closer = _by_tiles(scene, examine_quarter, card, 0.51 * across + _SMALL, _SMALL / 2).result
+    both = Proposals.join([whole.result, closer.where(closer.boxes[:, 3:5].amax(1) < _SMALL)])
+    return whole._replace(result=merge_tiles({(0, 0): both}, settings.postprocess.overlap))
+
+
+def _by_tiles(
+    scene: Scene,
+    examine_room: Callable[[Scene], Examined],
+    card: ModelCard,
+    side: float,
+    margin: float,
+) -> Examined:
+    """A tile answers only for objects centred in its core. Its margin shows them whole."""
     by_cell, candidates = {}, []
-    for tile in tiles(scene, side, margin=min(side / 3, 0.75 * longest + 2 * _SEAM)):
+    for tile in tiles(scene, side, margin):
         found = examine_room(tile.scene).restored(Placement(shift=tile.shift))
         by_cell[tile.cell] = [_own(part, tile) for part in (found.result, *found.stages)]
         candidates.append(found.candidates)

@@ -28,6 +28,8 @@ class ModelCard:
     """How it came about, in words."""
     min_score: float = 0.3
     """The score from which its boxes are reported, unless the caller gives another."""
+    trained_on: tuple[str, ...] = ()
+    """The digests of the users' own scans that it has learnt from."""
 
 
 def write_model(path: Path, card: ModelCard, weights: dict[str, Tensor]) -> None:

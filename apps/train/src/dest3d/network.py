@@ -114,7 +114,8 @@ def _head(settings: ModelSettings, task: Task) -> detheads.Head:
         case detheads.DenseSettings():
             return detheads.DenseHead(inputs, layers, task, part)
         case detheads.DETRSettings():
-            return detheads.DETRHead(inputs, pcbackbones.farthest_point_sample, task, part)
+            sample = partial(pcbackbones.farthest_point_sample, skip_origin=True)
+            return detheads.DETRHead(inputs, sample, task, part)
 
 
 def _decoder(settings: ModelSettings) -> issm.ISSMDecoder | detheads.TransformerDecoder:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Literal
 
 from dest3d.hardware import Precision
+from dest3d.plain import flatten
 from detdata.settings import AugmentSettings, Frame, RoomSettings
 from detheads.settings import (
     DenseSettings,
@@ -16,6 +17,15 @@ from detheads.settings import (
 )
 from issm.settings import DecoderSettings
 from pcbackbones.settings import DETREncoderSettings, PointNetSettings, SparseResNetSettings
+
+_LIMITS = {
+    **dict.fromkeys(["width", "widths"], 2048),
+    **dict.fromkeys(["hidden", "state_hidden", "queries"], 16_384),
+    **dict.fromkeys(["layers", "blocks", "heads", "memory_layers", "multiplier"], 64),
+    **dict.fromkeys(["scan_conv", "ffn_conv", "heading_bins", "neighbors"], 1024),
+    **dict.fromkeys(["points", "eval_points", "train", "val"], 10_000_000),
+}
+"""By a setting's last name. A damaged file must not ask for all of a machine's memory."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +89,10 @@ class ModelSettings:
     """Weight of the objectness loss on scene features that the decoder updates."""
 
     def __post_init__(self) -> None:
+        for name, value in flatten(self).items():
+            most = _LIMITS.get(name.rpartition(".")[2])
+            if most and value and max(value if isinstance(value, tuple) else [value]) > most:
+                raise ValueError(f"{name} must be at most {most:,}, not {value}")
         if self.head.queries > self.backbone.points:
             raise ValueError(
                 f"head.queries, {self.head.queries}, must not exceed the backbone's "

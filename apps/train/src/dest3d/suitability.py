@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dest3d.model_file import ModelCard
 from dest3d.settings import ModelSettings
 from detdata import Dataset, Entry
 from detdata.layouts.benchmarks import SPLIT_SIZES
@@ -20,6 +21,16 @@ def scored_entries(data: Dataset, settings: ModelSettings) -> tuple[Sequence[Ent
     if entries := usable(data.val, data, settings):
         return entries, []
     return data.train, ["There is no validation scan, so scores are on the training scans"]
+
+
+def unseen_entries(entries: Sequence[Entry], card: ModelCard) -> tuple[Sequence[Entry], list[str]]:
+    """Those that the model did not learn from under any name, unless that leaves none."""
+    learnt = set(card.trained_on)
+    seen = {entry.source for entry in entries if learnt and entry.load().digest in learnt}
+    if len(seen) == len(entries):
+        return entries, ["The model was trained on all of these scans, so the scores flatter it"]
+    notes = [f"{source} is left out, since the model was trained on it" for source in sorted(seen)]
+    return [entry for entry in entries if entry.source not in seen], notes
 
 
 def shortfalls(data: Dataset, settings: ModelSettings, training: bool) -> list[str]:

@@ -75,11 +75,16 @@ def sealed(start: str, body: bytes) -> bytes:
     return start.format(f"dest3d checksum {zlib.crc32(body)}").encode() + body
 
 
-def is_sealed(path: Path) -> bool:
-    """Whether replacing a file loses nobody's work: it is just as `sealed` made it."""
+def require_replaceable(path: Path, overwrite: bool) -> None:
+    """Refuse a file that may hold someone's work: any that is not just as `sealed` made it."""
+    if overwrite or not path.exists():
+        return
     content = path.read_bytes()
     seal = re.search(rb"dest3d checksum (\d+)[ >-]*\n", content[:100])
-    return seal is not None and int(seal[1]) == zlib.crc32(content[seal.end() :])
+    if seal is None or int(seal[1]) != zlib.crc32(content[seal.end() :]):
+        raise DataError(
+            f"{path} is edited, or not from dest3d. Choose another --out, or add --overwrite"
+        )
 
 
 def require_modest_archive(path: Path) -> None:

@@ -1,19 +1,17 @@
-"""What a scan's points say of its scale, its up axis and the direction of its walls."""
+"""What a scan's points say of its scale and the direction of its walls."""
 
 import numpy as np
 
 from detdata.frames import METRES, thinned, trimmed_bounds
 from detdata.levelling import level_heights
 from detdata.records import Floats
-from detdata.settings import UnitName, Up
+from detdata.settings import UnitName
 
 _TALLEST = 25.0
 """Metres. No indoor scan is larger than this along all three axes."""
 _SMALLEST = 0.25
-_LOWEST_ROOM, _HIGHEST_ROOM = 1.6, 4.0
-"""Metres. They are nearer to each other than the inch and the centimetre are."""
-_SIDES: tuple[Up, ...] = "x", "y", "z", "-x", "-y", "-z"
-_DOUBTFUL_LEAD, _EVIDENT_LEAD = 0.45, 0.9
+_LOWEST_ROOM, _HIGHEST_ROOM = 1.0, 4.2
+"""Metres. A hand-held scan may stop far short of the ceiling."""
 
 
 def spans(xyz: Floats) -> tuple[Floats, Floats]:
@@ -43,61 +41,17 @@ def evident_units(xyz: Floats) -> UnitName | None:
 
 def feet_doubt(xyz: Floats) -> str | None:
     """Why a scan with its floor at z = 0 seems to be in feet: it is tall, and so are its seats."""
-    if spans(xyz)[1][2] < _HIGHEST_ROOM:
+    low, high = spans(xyz)
+    if high[2] < _HIGHEST_ROOM or min(high[:2] - low[:2]) < _HIGHEST_ROOM:
         return None
     heights = level_heights(thinned(xyz, 20_000))
     floor, _, furniture, _, seats, tables = np.histogram(
-        heights, [-0.3, 0.3, 0.35, 1.1, 1.15, 2, 3.1]
+        heights, [-0.3, 0.3, 0.55, 1.1, 1.15, 2, 3.1]
     )[0]
     raised = seats + (tables if tables < 0.7 * floor else 0)  # more would be a ceiling
-    if raised > max(3 * furniture, 0.03 * floor, 10):
+    if raised > max(2 * furniture, 0.03 * floor, 10):
         return "has level surfaces where a room in feet would. Give --units ft, or --units m"
     return None
-
-
-def up_doubt(xyz: Floats) -> str | None:
-    """Why a room that should have z up seems not to, or None."""
-    axis, lead = _likeliest_up(xyz)
-    if lead < _DOUBTFUL_LEAD:
-        return None
-    return f"seems to have {axis} up. Give --up={axis}, or --up z if it is right as it is"
-
-
-def evident_up(xyz: Floats) -> Up | None:
-    """Another axis than z, if it is beyond doubt that it is up."""
-    axis, lead = _likeliest_up(xyz)
-    return axis if lead > _EVIDENT_LEAD else None
-
-
-def _likeliest_up(xyz: Floats) -> tuple[Up, float]:
-    """The axis, and by how much its evidence beats that for z.
-
-    The floor covers its side of the room, and the furniture is nearer to it than to the ceiling.
-    """
-    sample = thinned(xyz, 20_000).astype(np.float64)
-    low, high = spans(sample)
-    size = np.maximum(high - low, 1e-6)
-    unit = (sample - low) / size
-    gaps = np.concatenate([unit, 1 - unit], 1) * np.tile(
-        size, 2
-    )  # to the sides x, y, z, -x, -y, -z
-    furniture = unit[(gaps > 0.2).all(1)]
-    if len(furniture) < 50:
-        return "z", 0
-    cells = (unit.clip(0, 0.999) * 12).astype(int)
-    cover = np.empty(6)
-    for side in range(6):
-        footprint = 12 * cells[:, (side + 1) % 3] + cells[:, (side + 2) % 3]
-        covered, occupied = np.bincount(footprint[gaps[:, side] < 0.12]), np.bincount(footprint)
-        cover[side] = np.count_nonzero(covered) / np.count_nonzero(occupied)
-    lowness = np.concatenate([1 - furniture.mean(0), furniture.mean(0)])
-    open_above = 1 - np.roll(cover, 3)
-    tall = np.tile(np.log(size / 3.2).clip(min=0), 2)
-    evidence = np.minimum(cover, 0.6) / 0.6 + 2 * lowness + 0.5 * open_above * (cover > 0.5) - tall
-    best = int(evidence.argmax())
-    if cover[best] < 0.4 or size[best % 3] > 6:
-        return "z", 0
-    return _SIDES[best], float(evidence[best] - evidence[2])
 
 
 def wall_yaw(xyz: Floats) -> float:

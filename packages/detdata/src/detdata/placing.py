@@ -12,12 +12,12 @@ from detdata.files import DataError
 from detdata.frames import Placement, thinned, trimmed_bounds
 from detdata.geometry import levelling_matrix
 from detdata.levelling import find_floors
-from detdata.orientation import evident_units, evident_up, feet_doubt, scale_doubt, up_doubt
+from detdata.orientation import evident_units, feet_doubt, scale_doubt
 from detdata.records import Dataset, Entry, Floats, Labels, Scan, Scene
 from detdata.scans import read_scan
 from detdata.scans.columns import scan_from_array
 from detdata.settings import FileSettings, Frame, Units, Up
-from detdata.tiling import storeys
+from detdata.uprightness import evident_up, up_doubt
 
 _REACH = 50
 _LEVEL = 0.15
@@ -71,7 +71,7 @@ def place_unlabelled(
     if not units and frame == "room" and (units := evident_units(_distinct_sample(scan.xyz))):
         notes.append(f"is taken to be in {units}, by its size; --units overrides that")
     scene, placement = place(name, scan, Placement(up or "z", units or "m"), frame)
-    if not up and frame == "room" and (up := evident_up(next(storeys(scene))[0].xyz)):
+    if not up and frame == "room" and (up := evident_up(scene.xyz)):
         notes.append(f"is taken to have {up} up, by its floor; --up overrides that")
         scene, placement = place(name, scan, Placement(up, units or "m"), frame)
     is_room = frame == "room"
@@ -166,7 +166,7 @@ def frame_doubt(
     """The first doubt of those asked for. The scale comes first, since the other relies on it."""
     if scale and (doubt := scale_doubt(scene.xyz) or (is_room and feet_doubt(scene.xyz))):
         return doubt
-    return up_doubt(next(storeys(scene))[0].xyz) if up else None
+    return up_doubt(scene.xyz) if up else None
 
 
 def require_plausible(

@@ -73,6 +73,8 @@ def _all_pairs(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _iou_and_union(a: Tensor, b: Tensor, upright: bool) -> tuple[Tensor, Tensor]:
+    if a.shape[-1:] != (7,) or b.shape[-1:] != (7,):
+        raise ValueError(f"boxes must have shape (..., 7), not {(*a.shape,)} and {(*b.shape,)}")
     area = shared_length(a, b, 0) * shared_length(a, b, 1) if upright else shared_area(a, b)
     shared = area * shared_length(a, b, 2)
     union = volumes(a) + volumes(b) - shared

@@ -38,6 +38,11 @@ def nms(
     Returns:
         (..., K) booleans: the boxes to keep.
     """
+    for name, given in {"scores": scores, "labels": labels, "valid": valid}.items():
+        if given is not None and (*given.shape, 7) != boxes.shape:
+            raise ValueError(
+                f"{name} {(*given.shape,)} must have one entry for each of boxes {(*boxes.shape,)}"
+            )
     order = scores.argsort(dim=-1, descending=True, stable=True)
     hulls = torch.cat([boxes[..., :3], extents(boxes)], -1).take_along_dim(order[..., None], -2)
     if measure == "footprint_iou":

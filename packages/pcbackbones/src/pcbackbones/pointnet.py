@@ -47,7 +47,7 @@ def build_levels(points: Tensor, settings: LevelSettings, count: int = 4) -> lis
         if levels and size <= points.shape[1]:  # sampling picks again gives the first of them
             picks = torch.arange(size, device=points.device).expand(len(points), -1)
         else:
-            picks = farthest_point_sample(points, size)
+            picks = farthest_point_sample(points, size, skip_origin=True)
         centers, radius = group(points, picks), settings.radii[level]
         neighbors = ball_query(centers, points, radius, settings.neighbors[level])
         offsets = (group(points, neighbors) - centers[:, :, None]) / centers.new_full((), radius)

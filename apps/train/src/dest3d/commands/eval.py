@@ -52,6 +52,7 @@ def main(arguments: list[str]) -> None:
     from dest3d.console import print_table, progress_bar, say
     from dest3d.detector import Detector
     from dest3d.evaluation import evaluate
+    from dest3d.suitability import unseen_entries
     from dest3d.tables import headline, remarks, score_tables
 
     accelerator = options.accelerator()
@@ -59,8 +60,8 @@ def main(arguments: list[str]) -> None:
     device, is_first = _launch(options)
     detector = Detector.load(options.model, device)
     data, notes = _data(options, detector.card.settings)
-    entries = data.val
-    for note in notes * is_first:
+    entries, remarks_on_split = unseen_entries(data.val, detector.card)
+    for note in (notes + remarks_on_split) * is_first:
         say(note)
 
     seeds = range(options.seed, options.seed + options.trials)

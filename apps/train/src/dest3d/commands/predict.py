@@ -11,7 +11,7 @@ from tyro.conf import Positional
 from dest3d.commands import parse
 from dest3d.errors import UsageError
 from dest3d.hardware import Inference, products_in, require_precision
-from detdata.files import DataError, write_text
+from detdata.files import DataError, require_replaceable, write_text
 from detdata.settings import FileSettings, Units, Up
 
 if TYPE_CHECKING:
@@ -34,15 +34,15 @@ class Options(Inference):
     min_score: float | None = None
     """By default the model's own, which its training run picked."""
     up: Up | None = None
-    """The scans' vertical axis. By default z, and an error if the points belie that."""
+    """The scans' vertical axis. By default what the file or the room shows, or else z."""
     units: Units | None = None
-    """By default metres, likewise."""
+    """Or a unit's length in metres. By default what the file or the room shows, or else m."""
     ply: bool = False
     """Also write <stem>.boxes.ply: the scan, with its boxes drawn in points."""
     tta: bool = False
     """Pool the boxes of each scan's four mirror images."""
     overwrite: bool = False
-    """Replace files in --out even if they hold labels, or predictions that were edited."""
+    """Replace files in --out even if they hold labels, were edited, or are not from dest3d."""
 
     def __post_init__(self) -> None:
         if not self.scans or not 0 <= (self.min_score or 0) <= 1:
@@ -107,11 +107,15 @@ def _predict(detector: "Detector", scan: Path, options: Options) -> str:
     from detdata.labels.own import is_unedited_prediction
     from detdata.view.outlines import with_outlines
 
-    boxes_file, view_file = (options.out / f"{scan.stem}.{suffix}" for suffix in ("json", "html"))
+    boxes_file, view_file, ply_file = (
+        options.out / f"{scan.stem}.{suffix}" for suffix in ("json", "html", "boxes.ply")
+    )
     if boxes_file.exists() and not options.overwrite and not is_unedited_prediction(boxes_file):
         raise DataError(
             f"{boxes_file} holds labels or edits. Choose another --out, or add --overwrite"
         )
+    for path in [view_file, ply_file] if options.ply else [view_file]:
+        require_replaceable(path, options.overwrite)
 
     beside = _labels_beside(scan, options)
     stated = beside.labels if beside else options
@@ -134,7 +138,7 @@ def _predict(detector: "Detector", scan: Path, options: Options) -> str:
     write_text(view_file, page(scan.name, view))
     if options.ply:
         outlined = with_outlines(read_scan(scan), kept, placement.up)
-        write_ply(options.out / f"{scan.stem}.boxes.ply", outlined)
+        write_ply(ply_file, outlined)
 
     summary = ", ".join(f"{n} {name}" for name, n in Counter(kept.names).most_common())
     return f"{boxes_file}: {summary or f'nothing scores {least} or more'}"

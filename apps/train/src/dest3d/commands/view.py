@@ -8,7 +8,7 @@ from tyro.conf import Positional
 import detdata
 from dest3d.commands import parse
 from dest3d.errors import UsageError
-from detdata.files import write_text
+from detdata.files import require_replaceable, write_text
 from detdata.settings import FileSettings
 
 
@@ -21,6 +21,8 @@ class Options(FileSettings):
     """Predictions or labels. The scan's own labels, if it has any, are shown beside them."""
     out: Path | None = None
     """By default <stem>.html, here. With .ply, the scan with the boxes drawn in points."""
+    overwrite: bool = False
+    """Replace a page even if it was edited, or is not from dest3d."""
 
 
 def main(arguments: list[str]) -> None:
@@ -30,6 +32,8 @@ def main(arguments: list[str]) -> None:
         raise UsageError(
             f"{out} must end in .html, or be a new file that ends in .ply. Choose another --out"
         )
+
+    require_replaceable(out, options.overwrite)
 
     from detdata.layouts.own import labels_of
     from detdata.placing import place
@@ -42,7 +46,9 @@ def main(arguments: list[str]) -> None:
         own = None
     first = given or own
     placement = (
-        first.placement if first else detdata.Placement(options.up or "z", options.units or "m")
+        first.placement
+        if first
+        else detdata.Placement(options.up or scan.up or "z", options.units or scan.units or "m")
     )
     if out.suffix.lower() == ".ply":
         detdata.write_ply(out, with_outlines(scan, first.labels, placement.up) if first else scan)

@@ -3,6 +3,7 @@
 import argparse
 import pickle
 import re
+import zipfile
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,8 @@ import torch
 from torch import Tensor
 
 from dest3d.errors import UsageError
-from detdata.files import DataError, reading
+from dest3d.published.legacy import load_legacy
+from detdata.files import DataError, reading, require_modest_archive
 
 _NUMPY = {"scalar": np.float64().__reduce__()[0], "_reconstruct": np.empty(0).__reduce__()[0]}
 _PLAIN_DATA: list[Any] = [
@@ -44,8 +46,14 @@ class Checkpoint(NamedTuple):
 def read_checkpoint(path: Path) -> Checkpoint:
     with reading(path, "PyTorch checkpoint"), torch.serialization.safe_globals(_PLAIN_DATA):
         try:
-            content = torch.load(path, map_location="cpu", weights_only=True)
+            if zipfile.is_zipfile(path):
+                require_modest_archive(path)
+                content = torch.load(path, map_location="cpu", weights_only=True)
+            else:
+                content = load_legacy(path)
         except pickle.UnpicklingError as error:
+            if not zipfile.is_zipfile(path) and "it names" not in str(error):
+                raise
             raise DataError(
                 f"{path} holds more than tensors and plain data, and would have to run code to "
                 "load. If you trust it, load it yourself and save only its 'model' entry"

@@ -32,7 +32,7 @@ def departures(job: Job, batches: Batches, on_gpu: bool) -> list[str]:
         lines.insert(0, f"the run lasts {_length(job)}, not {_length(preset)}")
     settled = differences(batches.card.settings.inputs, job.inputs)
     lines += [
-        f"inputs.{line}, to suit the data" for line in settled if not line.startswith("color")
+        f"inputs.{line}, to suit the data" for line in settled if not line.startswith("color is")
     ]
     if batches.batch_size != job.batch_size:
         lines.append(f"the batch size is {batches.batch_size}, to suit the data and the processes")
@@ -58,12 +58,12 @@ def introduce(job: Job, data: Dataset, detector: Detector, kernels: str, notes: 
         say(f"  {note}")
 
 
-def record(data: Dataset, kernels: str, departures: list[str]) -> dict[str, Any]:
+def record(data: Dataset, fingerprint: str, kernels: str, departures: list[str]) -> dict[str, Any]:
     versions = {"python": platform.python_version()} | {n: version(n) for n in _PACKAGES.split()}
     return {
         "versions": versions,
         "kernels": kernels,
-        "data": data.fingerprint(),
+        "data": fingerprint,
         "label_version": data.label_version,
         "departures": departures,
     }

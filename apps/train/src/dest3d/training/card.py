@@ -16,6 +16,9 @@ from detdata import Dataset, class_indices
 from detdata.orientation import spans, wall_yaw
 from detdata.placing import require_plausible
 
+_MIXED_DROPOUT = 0.2
+"""Where only some scans have colour, the model learns to do with it and without."""
+
 
 class _Look(NamedTuple):
     """What the model's settings need to know of one scene."""
@@ -23,6 +26,7 @@ class _Look(NamedTuple):
     points: int
     footprint: float
     has_color: bool
+    digest: str
     is_aligned: bool | None
     """None for all but the first few, since it takes a while."""
 
@@ -32,7 +36,9 @@ def card_for(job: Job, data: Dataset) -> ModelCard:
     looks, inputs = _look_at(job, data), job.inputs
     rotated = data.rotated if job.rotated is None else job.rotated
     if inputs.color is None:
-        inputs = replace(inputs, color=all(look.has_color for look in looks))
+        inputs = replace(inputs, color=any(look.has_color for look in looks))
+        if inputs.needs_color and not all(look.has_color for look in looks):
+            inputs = replace(inputs, color_dropout=_MIXED_DROPOUT)
     if inputs.align is None:
         lined_up = mean(look.is_aligned for look in looks if look.is_aligned is not None) >= 0.75
         inputs = replace(inputs, align=lined_up and not rotated and data.frame == "room")
@@ -57,20 +63,19 @@ def card_for(job: Job, data: Dataset) -> ModelCard:
         classes=data.classes,
         mean_sizes=tuple((x, y, z) for x, y, z in data.mean_sizes().tolist()),
         origin=f"{job.preset}, trained on {source if job.data else data.description}",
+        trained_on=tuple(look.digest for look in looks[: len(data.train)] if look.digest),
     )
-    return _with_known_classes(card, job) if job.preset == "finetune" else card
+    return card if job.init is None else _continuing(card, read_model(job.init)[0], job)
 
 
-def _with_known_classes(card: ModelCard, job: Job) -> ModelCard:
-    """A few scans with most of a model's classes, and no others, do not cost it the rest."""
-    if job.init is None or job.classes:
-        return card
-    start = read_model(job.init)[0]
-    if min(class_indices(card.classes, start.classes)) < 0 or 2 * len(card.classes) <= len(
-        start.classes
-    ):
-        return card
-    return replace(card, classes=start.classes, mean_sizes=start.mean_sizes)
+def _continuing(card: ModelCard, start: ModelCard, job: Job) -> ModelCard:
+    """Fine-tuning on a few scans with most of a model's classes does not cost it the rest."""
+    card = replace(card, trained_on=tuple(dict.fromkeys(start.trained_on + card.trained_on)))
+    all_are_known = min(class_indices(card.classes, start.classes)) >= 0
+    has_most = 2 * len(card.classes) > len(start.classes)
+    if job.preset == "finetune" and not job.classes and all_are_known and has_most:
+        return replace(card, classes=start.classes, mean_sizes=start.mean_sizes)
+    return card
 
 
 def _look_at(job: Job, data: Dataset) -> list[_Look]:
@@ -95,5 +100,7 @@ def _look_at(job: Job, data: Dataset) -> list[_Look]:
                 )
             footprint = float(np.ptp(spans(scene.xyz), axis=0)[:2].max())
             aligned = None if index >= 8 else bool(data.benchmark) or wall_yaw(scene.xyz) == 0
-            looks.append(_Look(len(scene.xyz), footprint, scene.rgb is not None, aligned))
+            looks.append(
+                _Look(len(scene.xyz), footprint, scene.rgb is not None, scene.digest, aligned)
+            )
     return looks

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -13,6 +14,7 @@ from dest3d.evaluation import Evaluation, evaluate
 from dest3d.hardware import Hardware, require_precision
 from dest3d.process import quiet_lightning
 from dest3d.report import report
+from dest3d.suitability import unseen_entries
 from dest3d.training import account
 from dest3d.training.batches import Batches
 from dest3d.training.card import card_for
@@ -50,7 +52,9 @@ def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False)
     checkpoint = folder.checkpoint if resume and folder.checkpoint.exists() else None
     torch.manual_seed(job.seed)
     detector = Detector(card_for(job, data))
-    notes = [*data.notes, *([] if checkpoint else _start_from_models(job, detector))]
+    val, remarks = unseen_entries(data.val, detector.card)
+    fingerprint, data = data.fingerprint(), replace(data, val=val)
+    notes = [*data.notes, *remarks, *([] if checkpoint else _start_from_models(job, detector))]
 
     supervisor = Supervisor(detector, data.val, folder)
     trainer = _trainer(job, hardware, supervisor)
@@ -72,7 +76,7 @@ def train(job: Job, folder: RunFolder, hardware: Hardware, resume: bool = False)
             processes > 1
         )
         account.introduce(job, data, detector, kernels, notes)
-        write_config(folder.config, job, account.record(data, kernels, departures))
+        write_config(folder.config, job, account.record(data, fingerprint, kernels, departures))
 
     workers = min(4, os.cpu_count() or 1) * on_gpu if hardware.workers is None else hardware.workers
     training = Training(detector.network, job, batches, workers)

@@ -59,7 +59,9 @@ class SparseResNet(nn.Module):
         sizes = [levels[2] for levels in counts] or torch.bincount(scenes).tolist()
         padded = pad_sequence(list(corners.split(sizes)), batch_first=True)
         starts = torch.searchsorted(scenes, torch.arange(len(clouds), device=scenes.device))
-        rows = starts[:, None] + farthest_point_sample(padded, self.settings.points)
+        rows = starts[:, None] + farthest_point_sample(
+            padded, self.settings.points, skip_origin=True
+        )
         return ScenePoints(corners[rows], F.embedding(rows, features))
 
     def voxel_features(

@@ -79,14 +79,16 @@ class Voxels:
     @cached_property
     def skip_map(self) -> KernelMap:
         """A 1x1x1 kernel of stride 2. A coarser voxel reads only its lowest child, if it has it."""
-        return KernelMap(self.down_map.sources[13:14], len(self))
+        return KernelMap(self.down_map.sources[13:14], len(self), check=False)
 
     @cached_property
     def up_map(self) -> KernelMap:
         """A transposed 2x2x2 kernel, from the next level back to this one."""
         x, y, z = (self.cells & 1).unbind(1)
         is_octant = torch.arange(8, device=x.device)[:, None] == x + 2 * y + 4 * z
-        return KernelMap(torch.where(is_octant, self.parents.int(), -1), len(self.coarser))
+        return KernelMap(
+            torch.where(is_octant, self.parents.int(), -1), len(self.coarser), check=False
+        )
 
     @cached_property
     def _halved(self) -> tuple["Voxels", Tensor]:
@@ -106,7 +108,7 @@ class Voxels:
             found = keys.index_select(0, at.flatten()).view(at.shape) == wanted + z
             planes.append(torch.where(found, at, -1))
             at = at + found
-        return KernelMap(torch.cat(planes), len(self))
+        return KernelMap(torch.cat(planes), len(self), check=False)
 
 
 def _distinct(keys: Tensor, counts: tuple[int, ...]) -> tuple[Voxels, Tensor, Tensor]:

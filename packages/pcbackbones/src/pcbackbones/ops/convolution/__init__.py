@@ -1,6 +1,6 @@
 """Convolution over a list of neighbours."""
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +20,14 @@ class KernelMap:
     sources: Tensor
     """(offsets, output rows) int32, or -1 for an absent voxel. No row repeats in an offset."""
     input_rows: int
+    check: InitVar[bool] = True
+    """The kernels trust a map. Checking it makes a GPU wait, so `Voxels` vouches for its own."""
+
+    def __post_init__(self, check: bool) -> None:
+        if self.sources.ndim != 2 or self.sources.dtype != torch.int32:
+            raise ValueError("sources must be int32, of shape (offsets, output rows)")
+        if check and ((self.sources < -1) | (self.sources >= self.input_rows)).any():
+            raise ValueError(f"sources must be -1 or a row under input_rows, {self.input_rows}")
 
     @cached_property
     def targets(self) -> Tensor:
@@ -48,6 +56,8 @@ def sparse_conv(features: Tensor, weight: Tensor, kernel_map: KernelMap) -> Tens
             f"features {tuple(features.shape)} and weight {tuple(weight.shape)} do not fit a map "
             f"of {expected[0]} offsets from {expected[1]} rows"
         )
+    if len({features.device, weight.device, kernel_map.sources.device}) > 1:
+        raise ValueError("the features, the weight and the map must be on one device")
     kernel, sources = dispatch.kernel_for(features), kernel_map.sources
     if theirs := backends.active("spconv"):
         return theirs.convolve(features, weight, sources)

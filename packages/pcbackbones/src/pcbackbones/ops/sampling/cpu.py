@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pcbackbones.ops.host import Floats, jit, require_finite
-from pcbackbones.ops.sampling.reference import SKIPPED
 from pcbackbones.ops.threads import for_each
 
 _INDEX = 0x7FFFFFFF
@@ -21,7 +20,7 @@ _CELL_BITS = 15
 
 
 @jit
-def _candidates_by_place(points: Floats) -> NDArray[np.int32]:
+def _candidates_by_place(points: Floats, skipped: float) -> NDArray[np.int32]:
     """The candidates' indices, sorted by a grid that halves its longest side again and again."""
     x0, y0, z0 = x1, y1, z1 = points[0, 0], points[0, 1], points[0, 2]
     for i in range(len(points)):
@@ -53,7 +52,7 @@ def _candidates_by_place(points: Floats) -> NDArray[np.int32]:
         x, y, z = points[i, 0], points[i, 1], points[i, 2]
         cell = digits[0, np.uint8((x - x0) * scale[0])] | digits[1, np.uint8((y - y0) * scale[1])]
         cell |= digits[2, np.uint8((z - z0) * scale[2])]
-        cells[i] = cell if x * x + y * y + z * z > np.float32(SKIPPED) else 1 << bits
+        cells[i] = cell if x * x + y * y + z * z > np.float32(skipped) else 1 << bits
         starts[cells[i] + 1] += 1
     for cell in range(1, len(starts)):
         starts[cell] += starts[cell - 1]
@@ -66,8 +65,8 @@ def _candidates_by_place(points: Floats) -> NDArray[np.int32]:
 
 
 @jit
-def _sample(points: Floats, picks: NDArray[np.int64]) -> None:
-    order = _candidates_by_place(points)
+def _sample(points: Floats, picks: NDArray[np.int64], skipped: float) -> None:
+    order = _candidates_by_place(points, skipped)
     if len(order) == 0:
         return
     size = 64 * max(1, int(np.sqrt(len(order)) / 100))
@@ -87,7 +86,7 @@ def _sample(points: Floats, picks: NDArray[np.int64]) -> None:
                 least, most = min(least, xyz[b, axis, j]), max(most, xyz[b, axis, j])
             low[axis, b], high[axis, b] = least, most
 
-    nearest = np.full((buckets, size), 1e10, np.float32)
+    nearest = np.full((buckets, size), np.inf, np.float32)
     keys, reach = np.zeros(buckets, np.int64), np.full(buckets, np.inf, np.float32)
     touched = np.zeros(-(-buckets // 8) * 8, np.bool_)
     eights, reach_bits, zero = touched.view(np.int64), reach.view(np.int32), np.float32(0)
@@ -118,8 +117,8 @@ def _sample(points: Floats, picks: NDArray[np.int64]) -> None:
         picks[pick] = _INDEX - (key & _INDEX)
 
 
-def sample(points: Tensor, count: int) -> Tensor:
+def sample(points: Tensor, count: int, skipped: float) -> Tensor:
     require_finite(points)
     picks = points.new_zeros(len(points), count, dtype=torch.int64)
-    for_each(lambda s: _sample(points.numpy()[s], picks.numpy()[s]), range(len(points)))
+    for_each(lambda s: _sample(points.numpy()[s], picks.numpy()[s], skipped), range(len(points)))
     return picks

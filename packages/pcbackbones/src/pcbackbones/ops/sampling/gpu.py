@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from pcbackbones.ops.sampling.reference import SKIPPED, squared_norm
+from pcbackbones.ops.sampling.reference import squared_norm
 
 BLOCK = 128
 """Points of a bucket that a warp takes at a time."""
@@ -124,10 +124,10 @@ def _by_bucket(points: Tensor) -> Tensor:
     return dealt.reshape(batch, warps, 1 << slot_bits, -1)
 
 
-def sample(points: Tensor, count: int) -> Tensor:
+def sample(points: Tensor, count: int, skipped: float) -> Tensor:
     order, N = _by_bucket(points), points.shape[1]
     batch, warps, slots, size = order.shape
-    nearest = torch.where(squared_norm(points) > SKIPPED, 1e10, -1.0)
+    nearest = torch.where(squared_norm(points) > skipped, torch.inf, -1.0)
     planes = torch.cat([points.mT, nearest[:, None]], 1).take_along_dim(order.view(batch, 1, -1), 2)
     bounds = torch.cat(planes[:, :3].unflatten(2, (-1, size)).aminmax(dim=3), 1)
     picks = order.new_zeros(batch, count)

@@ -3,9 +3,6 @@
 import torch
 from torch import Tensor
 
-SKIPPED = 1e-3
-"""Points whose squared distance from the origin is no more than this are never candidates."""
-
 
 def squared_norm(vectors: Tensor) -> Tensor:
     """Summed in a fixed order: any other rounding would change which points are picked."""
@@ -13,8 +10,9 @@ def squared_norm(vectors: Tensor) -> Tensor:
     return x * x + y * y + z * z
 
 
-def sample(points: Tensor, count: int) -> Tensor:
-    nearest = torch.where(squared_norm(points) > SKIPPED, 1e10, -1.0)
+def sample(points: Tensor, count: int, skipped: float) -> Tensor:
+    """Points whose squared distance from the origin is at most `skipped` are no candidates."""
+    nearest = torch.where(squared_norm(points) > skipped, torch.inf, -1.0)
     picks = points.new_zeros(len(points), count, dtype=torch.int64)
     for i in range(1, count):
         last = points.take_along_dim(picks[:, i - 1, None, None], 1)
