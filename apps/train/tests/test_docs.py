@@ -41,6 +41,7 @@ def home(scans, toy, golden_weights, tmp_path, monkeypatch, page):
 
 
 def run_line(cli, line):
+    line = re.sub(r"--rooms.meshes \S+", "", line)  # the tests run without Debian's furniture
     match shlex.split(line.replace("apps/train", "dest3d train"), comments=True):
         case ["uv", "run", "dest3d", "train", *options]:
             assert "mAP@0.25" in cli("train", *options, *SHORT.split())
@@ -52,6 +53,8 @@ def run_line(cli, line):
             assert cli(*arguments)
         case ["uvx", "nox", "-s", session]:  # this and the next would run the tests again
             assert f"def {session}(" in (ROOT / "noxfile.py").read_text("utf-8")
+        case ["sudo", "apt", "install", "sweethome3d-furniture"]:
+            pass
         case ["python", script, *_]:
             assert (ROOT / script).is_file()
         case _:

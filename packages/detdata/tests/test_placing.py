@@ -57,7 +57,8 @@ def assert_placed_alike(xyz, defect):
     expected, placed = clean.move(xyz), placement.move(spoilt[: len(xyz)])
     error = placed - expected
     turn, _ = Rotation.align_vectors(expected - expected.mean(0), placed - placed.mean(0))
-    assert np.degrees(turn.magnitude()) < 0.5
+    # Two tilts in a row also turn a scan about z, which is not placing's to undo.
+    assert np.degrees(np.hypot(*turn.as_rotvec()[:2])) < 0.5
     assert abs(error[:, 2].mean()) < 0.03
     assert len(scene.storeys) == (defect is two_storeys)
     assert scene.xyz[:, 2].min() > -0.2 and np.abs(scene.xyz).max() < 20

@@ -19,7 +19,7 @@ AnySettings = TypeVar("AnySettings", bound=Settings)
 
 def trial_of(settings: Settings) -> Settings:
     """The same network for a minute and a half, one room at a time, which any laptop can hold."""
-    if settings.max_time is not None:
+    if settings.max_time is not None or settings.rooms.simulated:  # these need no other data
         return settings
     rooms = replace(settings.rooms, train=64, val=2)
     return replace(settings, epochs=None, max_time=TRIAL_TIME, batch_size=1, rooms=rooms)

@@ -12,7 +12,7 @@ from detdata.records import Floats
 
 _STEEPEST = math.radians(30)
 _NEIGHBOURS = 12
-_PROBES = 6000
+_PROBES = 8000
 """Points at which the surface's direction is found."""
 _THICKNESS = 0.05
 """Metres. A floor's points lie within about this of its plane."""
@@ -110,9 +110,9 @@ def _fitted(level: Floats, up: Floats, height: float) -> tuple[Floats, float]:
         return plane, int(np.count_nonzero(weights))
 
     start = np.array([0, 0, height])
-    loose, near = fit(start, np.full(12, _BOW))
+    loose, near = fit(start, np.full(30, _BOW))
     tight, on_it = fit(start, np.geomspace(2 * _THICKNESS, _THICKNESS / 2, 12))
-    plane = tight if on_it > 0.7 * near else loose
+    plane = loose + (tight - loose) * np.interp(on_it / max(1, near), [0.55, 0.9], [0, 1])
     normal = np.append(-plane[:2], 1)
     length = float(np.linalg.norm(normal))
     return normal @ frame / length, float(plane[2]) / length

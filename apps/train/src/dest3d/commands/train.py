@@ -136,7 +136,7 @@ def _on_network_of(init: str | None, recipe: Settings, arguments: list[str]) -> 
 
 def _what_next(job: Job, model: str) -> str:
     predict = f"uv run dest3d predict {model} SCAN --out predictions"
-    if job.data is not None:
+    if job.data is not None or job.rooms.simulated:
         return f"Next: {predict}"
     too_short = " It is too short for the model to learn." * (job.max_time == TRIAL_TIME)
     lines = [

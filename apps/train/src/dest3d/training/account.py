@@ -27,6 +27,8 @@ _NO_DEPARTURES = (
 def departures(job: Job, batches: Batches, on_gpu: bool) -> list[str]:
     """Every way in which the run is not its preset's recipe."""
     preset = PRESETS[job.preset].settings
+    if job.preset == "finetune":  # its network is that of the model that it starts from
+        preset = replace(preset, **vars(job.model))
     lines = differences(replace(job, epochs=preset.epochs, max_time=preset.max_time), preset)
     if _length(job) != _length(preset):
         lines.insert(0, f"the run lasts {_length(job)}, not {_length(preset)}")
