@@ -109,8 +109,8 @@ def finetune() -> Settings:
         max_time="5m",
         batch_size=1,
         freeze_batchnorm=True,
-        optimizer=replace(starter.optimizer, rate=2e-4, weight_decay=0, warmup=0.05),
-        augment=replace(starter.augment, tilt=1, thinning=0.4),
+        optimizer=OptimizerSettings(rate=1e-4, weight_decay=0, clip=10, warmup=0.05),
+        augment=replace(starter.augment, turn=1, tilt=1, thinning=0.4),
         rooms=RoomSettings(),
     )
 
