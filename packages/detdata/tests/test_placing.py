@@ -121,3 +121,13 @@ def test_labels_follow_a_tilted_scan_and_come_back(tmp_path):
     np.testing.assert_allclose(placed, room.boxes, atol=0.04)
     np.testing.assert_allclose(place_scan(tmp_path / "a.ply")[1].restore(placed), boxes, atol=1e-4)
     assert "tilted by 8.0 degrees" in detdata.check_scan(tmp_path / "a.ply").placing[0]
+
+
+def test_a_depth_image_is_stood_upright():
+    view = detdata.generate_room(1, RoomSettings(view="camera")).xyz
+    level = Rotation.from_rotvec([np.arctan2(*-view[:, [2, 1]].mean(0) * [1, -1]), 0, 0]).apply(
+        view
+    )
+    scene, placement = place_scan(Scan(level[:, [0, 2, 1]] * [1, -1, 1]))
+    assert placement.up == "-y" and np.corrcoef(scene.xyz[:, 2], view[:, 2])[0, 1] > 0.999
+    assert all(place_scan(Scan(xyz + np.array([0, 0, 2.4])))[1].up == "z" for xyz in ROOMS)

@@ -51,9 +51,12 @@ def find_floors(xyz: Floats) -> Floors | None:
     is_furniture = np.searchsorted(heights, floor - _BOW) > _MOST_BELOW * len(heights)
     if is_furniture or up[2] < math.cos(_STEEPEST):
         return None
-    floors = [floor]
-    for peak in _peaks(level @ up):
-        if peak > floors[-1] + _LOWEST_STOREY and _bears_a_storey(heights, peak, floors[-1]):
+    floors, levels = [floor], np.sort(level @ up)
+    for peak in _peaks(levels):
+        own, next_up = (_between(levels, peak + z, peak + z + 0.1) for z in (-0.05, 0.07))
+        is_flat = own > 1.5 * next_up  # unlike a sloping ceiling
+        is_above = peak > floors[-1] + _LOWEST_STOREY
+        if is_flat and is_above and _bears_a_storey(heights, peak, floors[-1]):
             floors.append(peak)
     return Floors(up, floors)
 
@@ -112,7 +115,7 @@ def _fitted(level: Floats, up: Floats, height: float) -> tuple[Floats, float]:
     start = np.array([0, 0, height])
     loose, near = fit(start, np.full(30, _BOW))
     tight, on_it = fit(start, np.geomspace(2 * _THICKNESS, _THICKNESS / 2, 12))
-    plane = loose + (tight - loose) * np.interp(on_it / max(1, near), [0.55, 0.9], [0, 1])
+    plane = loose + (tight - loose) * np.interp(on_it / max(1, near), [0.45, 0.7], [0, 1])
     normal = np.append(-plane[:2], 1)
     length = float(np.linalg.norm(normal))
     return normal @ frame / length, float(plane[2]) / length

@@ -17,7 +17,7 @@ from detdata.records import Dataset, Entry, Floats, Labels, Scan, Scene
 from detdata.scans import read_scan
 from detdata.scans.columns import scan_from_array
 from detdata.settings import FileSettings, Frame, Units, Up
-from detdata.uprightness import evident_up, up_doubt
+from detdata.uprightness import evident_up, is_depth_image, up_doubt
 
 _REACH = 50
 _LEVEL = 0.15
@@ -72,6 +72,9 @@ def place_unlabelled(
     up, units, notes = up or scan.up, units or scan.units, []
     if not units and frame == "room" and (units := evident_units(_distinct_sample(scan.xyz))):
         notes.append(f"is taken to be in {units}, by its size; --units overrides that")
+    if not up and frame == "room" and is_depth_image(scan.xyz):
+        up = "-y"
+        notes.append("is taken for a depth camera's view, with -y up; --up overrides that")
     scene, placement = place(name, scan, Placement(up or "z", units or "m"), frame)
     if not up and frame == "room" and (up := evident_up(scene.xyz)):
         notes.append(f"is taken to have {up} up, by its floor; --up overrides that")
@@ -96,7 +99,7 @@ def place(
     """
     if frame == "camera":
         return stated.scene(name, scan, labels), stated
-    sample = stated.move(thinned(scan.xyz, 100_000))
+    sample = stated.move(thinned(scan.xyz, 300_000))
     # Missed returns, which are all written as one point, count once from here on.
     rows, counts = one_per_cell(sample - np.median(sample, 0) + _OFF_GRID, _SPACING)
     sample = sample[rows]

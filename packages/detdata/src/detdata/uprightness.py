@@ -30,6 +30,20 @@ def evident_up(xyz: Floats) -> Up | None:
     return axis if axis != "z" and best > second + _EVIDENT else None
 
 
+def is_depth_image(xyz: Floats) -> bool:
+    """Whether the points are what a camera at the origin sees along z. Then y points down."""
+    x, y, depth = thinned(xyz, 20_000).T
+    if len(depth) < 1000 or not 0.1 < depth.min() < 2.5:
+        return False
+    rays = np.array([x / depth, y / depth])
+    if not 0.25 < np.abs(rays).max() < 1.8:
+        return False
+    pixels = np.unique([1 << 16, 1] @ np.floor(rays * 50), return_inverse=True)[1]
+    nearest = np.full(pixels.max() + 1, np.inf)
+    np.minimum.at(nearest, pixels, depth)
+    return bool(np.mean(depth > 1.1 * nearest[pixels]) < 0.15)  # hardly any hides behind another
+
+
 def _log_odds(xyz: Floats) -> Floats:
     return _signs(xyz) @ _WEIGHTS + _PRIOR
 
