@@ -17,7 +17,7 @@ TESTS = [
     *(f"packages/{name}" for name in ("pcserialize", "issm", "pcbackbones", "detheads")),
     *(
         f"apps/train/tests/test_{name}.py"
-        for name in ("golden_vdetr", "golden_point_models", "on_gpu")
+        for name in ("golden_vdetr", "golden_point_models", "on_gpu", "starter")
     ),
     "tests/test_large_tensors.py",
 ]

@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 
 import detdata
 from detdata import RoomSettings, Scan, place_scan
+from detdata.cleaning import without_ceiling
 from detdata.tiling import storeys
 
 ROOMS = [detdata.generate_room(index, RoomSettings(points=15_000)).xyz for index in range(4)]
@@ -49,10 +50,9 @@ def two_storeys(xyz, rng):
 DEFECTS = [ceiling, tilt, tripod, reflection, survey, far_cluster, two_storeys]
 
 
-def assert_placed_alike(xyz, defect):
+def assert_placed_alike(xyz, defect, clean):
     """Each defect keeps the clean points first, so both placements can be tried on those."""
     spoilt = defect(xyz.astype(np.float64), np.random.default_rng(0))
-    _, clean = place_scan(Scan(xyz.astype(np.float64)))
     scene, placement = place_scan(Scan(spoilt))
     expected, placed = clean.move(xyz), placement.move(spoilt[: len(xyz)])
     error = placed - expected
@@ -62,19 +62,21 @@ def assert_placed_alike(xyz, defect):
     assert abs(error[:, 2].mean()) < 0.03
     assert len(scene.storeys) == (defect is two_storeys)
     assert scene.xyz[:, 2].min() > -0.2 and np.abs(scene.xyz).max() < 20
-    return scene, error.mean(0)
+    return error.mean(0)
 
 
 @pytest.mark.parametrize("defect", DEFECTS)
 def test_a_defect_does_not_move_a_generated_room(defect):
     for xyz in ROOMS:
-        assert np.abs(assert_placed_alike(xyz, defect)[1]).max() < 0.03
+        assert np.abs(assert_placed_alike(xyz, defect, place_scan(Scan(xyz))[1])).max() < 0.03
 
 
-@pytest.mark.parametrize("defect", DEFECTS)
-def test_a_defect_does_not_move_a_real_floor(samples, defect):
+def test_no_defect_moves_a_real_floor(samples):
     for path in sorted(samples.glob("rooms/scannet/*.npz")):
-        assert_placed_alike(detdata.read_scan(path).xyz, defect)
+        xyz = detdata.read_scan(path).xyz
+        _, clean = place_scan(Scan(xyz))
+        for defect in DEFECTS:
+            assert_placed_alike(xyz, defect, clean)
 
 
 def test_a_clean_room_keeps_its_points_and_stays_level():
@@ -131,3 +133,12 @@ def test_a_depth_image_is_stood_upright():
     scene, placement = place_scan(Scan(level[:, [0, 2, 1]] * [1, -1, 1]))
     assert placement.up == "-y" and np.corrcoef(scene.xyz[:, 2], view[:, 2])[0, 1] > 0.999
     assert all(place_scan(Scan(xyz + np.array([0, 0, 2.4])))[1].up == "z" for xyz in ROOMS)
+
+
+def test_a_ceiling_can_be_cut_away_and_walls_are_not_taken_for_one():
+    for xyz in ROOMS:
+        bare, covered = (
+            place_scan(Scan(p))[0] for p in (xyz, ceiling(xyz, np.random.default_rng(0)))
+        )
+        assert without_ceiling(bare) is bare
+        assert 0.95 * len(xyz) < len(without_ceiling(covered).xyz) <= len(xyz)

@@ -146,7 +146,7 @@ class Detector:
         scene = evaluation_sample(scene, settings.inputs, seed)
         cloud = self._cloud(scene)
         stages, candidates = self._stages(cloud)
-        mirrors = [(-1, 1), (1, -1), (-1, -1)] if tta else []
+        mirrors = [(-1, -1), (-1, 1), (1, -1)][: 3 if tta else settings.mirrors - 1]
         views = [stages, *(self._mirrored_stages(scene, *mirror) for mirror in mirrors)]
         pool = Proposals.join(s for view in views for s in view[-settings.postprocess.stages :])
 

@@ -148,11 +148,12 @@ def _judge(detector: Detector, entry: Entry, seed: int, tta: bool, as_hulls: boo
 
 def _protocol(detector: Detector, scenes: int, seed: int, tta: bool, as_hulls: bool) -> str:
     post, points = detector.card.settings.postprocess, detector.card.settings.inputs.eval_points
+    mirrors = 4 if tta else detector.card.settings.mirrors
     steps = [
         f"{scenes} scene{'s' * (scenes != 1)}",
         "all points" if points is None else f"{points:,} points drawn with seed {seed}",
         "the last layer" if post.stages == 1 else f"the last {post.stages} stages pooled",
-        "four mirror images pooled" * tta,
+        f"{mirrors} mirror images pooled" if mirrors > 1 else "",
         f"boxes with under {post.min_points} points dropped" * (post.min_points > 0),
         f"NMS at {post.overlap} within a class",
         f"each box averaged with those that overlap it by {post.voting}" if post.voting else "",

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from dest3d.settings import InputSettings
 from detdata import DataError, Scene, sample_points
+from detdata.cleaning import without_ceiling
 from detdata.orientation import surface_directions
 from detdata.placing import without_strays
 
@@ -34,9 +35,15 @@ def to_cloud(scene: Scene, settings: InputSettings) -> Tensor:
     return torch.from_numpy(np.stack([c for part in columns for c in part], 1, dtype=np.float32))
 
 
+def visible(scene: Scene, settings: InputSettings) -> Scene:
+    scene = without_strays(scene)
+    is_cut = settings.ceiling is False and settings.frame == "room"
+    return without_ceiling(scene) if is_cut else scene
+
+
 def evaluation_sample(scene: Scene, settings: InputSettings, seed: int) -> Scene:
     """The draw depends on the scene and the seed alone: not on its name, batch or process."""
-    scene = without_strays(scene)
+    scene = visible(scene, settings)
     count = settings.eval_points or min(len(scene.xyz), MAX_POINTS)
     if settings.eval_points is None and count == len(scene.xyz):
         return scene

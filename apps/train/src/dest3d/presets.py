@@ -59,31 +59,33 @@ def dest_tiny() -> Settings:
 
 def dest_starter() -> Settings:
     """Makes the starter model from simulated scans alone. It is ours, not the paper's."""
-    layer = LayerSettings(state_hidden=256, dropout=0, drop_path=0)
+    layer = LayerSettings(state_hidden=128, dropout=0, drop_path=0)
     return Settings(
         inputs=InputSettings(
-            points=40_000,
-            eval_points=50_000,
+            points=25_000,
+            eval_points=35_000,
             color_norm="centered",
             color_dropout=0.2,
             shape=True,
             tile=10.0,
             align=True,
+            ceiling=False,
         ),
         backbone=SparseResNetSettings(
-            voxel=0.02, widths=(64, 128, 128, 128), blocks=(2, 2, 2, 1), width=128, points=2048
+            voxel=0.03, widths=(48, 96, 96), blocks=(1, 2, 1), width=96, points=1024
         ),
-        head=DenseSettings(),
-        decoder=DecoderSettings(layers=3, heads=2, layer=layer),
+        head=DenseSettings(width=64, queries=160),
+        decoder=DecoderSettings(layers=2, heads=2, layer=layer),
         postprocess=PostprocessSettings(voting=0.5),
         rotated=True,
         facing=False,
         scene_weight=0,
-        epochs=200,
-        validate_every=50,
-        batch_size=16,
+        mirrors=4,
+        epochs=90,
+        validate_every=30,
+        batch_size=4,
         optimizer=OptimizerSettings(
-            method="muon", rate=2e-3, weight_decay=0.1, clip=10, warmup=0.02
+            method="muon", rate=2e-3, weight_decay=0.05, clip=10, warmup=0.01
         ),
         augment=AugmentSettings(
             crop=None,
@@ -95,7 +97,7 @@ def dest_starter() -> Settings:
             shift=0.1,
             scale=(0.9, 1.1),
         ),
-        rooms=RoomSettings(train=896, val=32, simulated=True),
+        rooms=RoomSettings(train=200, val=24, points=40_000, simulated=True),
     )
 
 

@@ -51,6 +51,8 @@ class InputSettings:
     align: bool | None = None
     """Line a scan's walls up with the axes before predicting. None: if boxes are upright and the
     training scans are lined up."""
+    ceiling: bool | None = None
+    """Whether the network sees a scan's ceiling. None: if a training box hangs above 2 m."""
 
     def __post_init__(self) -> None:
         if self.points < 1 or (self.eval_points is not None and self.eval_points < 1):
@@ -87,6 +89,8 @@ class ModelSettings:
     which is quicker to learn and asks nothing of how the labels were drawn."""
     scene_weight: float = 1.0
     """Weight of the objectness loss on scene features that the decoder updates."""
+    mirrors: Literal[1, 2, 4] = 1
+    """Mirror images of a scan whose boxes are pooled, at that many times the cost."""
 
     def __post_init__(self) -> None:
         for name, value in flatten(self).items():

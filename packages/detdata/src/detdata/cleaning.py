@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from detdata.records import Floats
+from detdata.records import Floats, Scene
 
 _GAP = 2.0
 """Metres. Points that are up to this far apart belong to one cluster."""
@@ -50,6 +50,18 @@ def evened(xyz: Floats) -> NDArray[np.bool_]:
         return np.ones(len(xyz), bool)
     shares = (most / counts.clip(min=1)).astype(np.float32)
     return np.random.default_rng(0).random(len(xyz), np.float32) < shares[cells]
+
+
+def without_ceiling(scene: Scene) -> Scene:
+    """Of one storey with its floor at z = 0: a high layer with far more points than walls have."""
+    heights = scene.xyz[:, 2]
+    layers = np.histogram(heights, 240, (0, 12))[0]
+    thick = layers[:-1] + layers[1:]  # 10 cm each, and 5 cm apart
+    peak = 40 + int(thick[40:].argmax())
+    walls, above = np.median(thick[peak - 12 : peak - 3]), layers[peak + 4 :].sum()
+    if scene.is_room or thick[peak] <= max(3 * walls, above, 0.02 * len(heights)):
+        return scene
+    return scene.with_points(np.flatnonzero(heights < 0.05 * peak - 0.05))
 
 
 def _hashed(xyz: Floats, side: float) -> NDArray[np.uint64]:

@@ -131,7 +131,9 @@ def _on_network_of(init: str | None, recipe: Settings, arguments: list[str]) -> 
     from dest3d.model_file import read_model
 
     network = read_model(Path(init))[0].settings
-    return replace(recipe, **vars(replace(network, rotated=None)))
+    return replace(
+        recipe, **vars(replace(network, rotated=None, inputs=replace(network.inputs, ceiling=None)))
+    )
 
 
 def _what_next(job: Job, model: str) -> str:

@@ -44,7 +44,9 @@ def import_checkpoint(path: Path, preset: str) -> tuple[Detector, list[str]]:
         ) from error
 
     changes = differences(settings, base)
-    inputs = replace(settings.inputs, align=not sunrgbd, tile=None if sunrgbd else MAX_TILE)
+    inputs = replace(
+        settings.inputs, align=not sunrgbd, ceiling=False, tile=None if sunrgbd else MAX_TILE
+    )
     settings = replace(settings, inputs=inputs, rotated=sunrgbd)
     sizes = benchmarks.SUNRGBD_SIZES if sunrgbd else benchmarks.SCANNET_SIZES
     card = ModelCard(

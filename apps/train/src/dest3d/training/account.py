@@ -20,7 +20,7 @@ _PACKAGES = "dest3d detdata detheads issm pcbackbones pcserialize torch lightnin
 # These differ from a preset's values without changing its recipe.
 _NO_DEPARTURES = (
     *("seed", "rooms.", "checkpointing is False", "accumulate is 1,"),
-    *("inputs.tile", "inputs.align"),
+    *("inputs.tile", "inputs.align", "inputs.ceiling"),
 )
 
 

@@ -9,12 +9,11 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from dest3d.inputs import to_cloud
+from dest3d.inputs import to_cloud, visible
 from dest3d.model_file import ModelCard
 from dest3d.settings import Settings
 from detdata import DataError, Entry, Scene, augment, class_indices
 from detdata.geometry import lengthwise
-from detdata.placing import without_strays
 from detdata.tiling import is_floor, random_window, storeys
 from pcbackbones import count_voxels
 
@@ -140,7 +139,7 @@ class Batches(Dataset[Batch | DataError]):
         if tile is not None and is_floor(scene, tile):
             scene = random_window(scene, tile, rng)
         scene = augment(
-            without_strays(scene), self.settings.augment, model.inputs.points, rotated, rng
+            visible(scene, model.inputs), self.settings.augment, model.inputs.points, rotated, rng
         )
         return (
             replace(scene, boxes=lengthwise(scene.boxes)) if rotated and not model.facing else scene

@@ -15,6 +15,7 @@ from dest3d.training.job import Job
 from detdata import Dataset, class_indices
 from detdata.orientation import spans, wall_yaw
 from detdata.placing import require_plausible
+from detdata.tiling import storeys
 
 _MIXED_DROPOUT = 0.2
 """Where only some scans have colour, the model learns to do with it and without."""
@@ -26,6 +27,7 @@ class _Look(NamedTuple):
     points: int
     footprint: float
     has_color: bool
+    has_hanging_box: bool
     digest: str
     is_aligned: bool | None
     """None for all but the first few, since it takes a while."""
@@ -39,6 +41,9 @@ def card_for(job: Job, data: Dataset) -> ModelCard:
         inputs = replace(inputs, color=any(look.has_color for look in looks))
         if inputs.needs_color and not all(look.has_color for look in looks):
             inputs = replace(inputs, color_dropout=_MIXED_DROPOUT)
+    if inputs.ceiling is None:
+        hangs = not data.benchmark and any(look.has_hanging_box for look in looks)
+        inputs = replace(inputs, ceiling=hangs)
     if inputs.align is None:
         lined_up = mean(look.is_aligned for look in looks if look.is_aligned is not None) >= 0.75
         inputs = replace(inputs, align=lined_up and not rotated and data.frame == "room")
@@ -100,7 +105,11 @@ def _look_at(job: Job, data: Dataset) -> list[_Look]:
                 )
             footprint = float(np.ptp(spans(scene.xyz), axis=0)[:2].max())
             aligned = None if index >= 8 else bool(data.benchmark) or wall_yaw(scene.xyz) == 0
+            bottoms = (own.boxes[:, 2] - own.boxes[:, 5] / 2 for own, _ in storeys(scene))
+            hangs = any((heights > 2).any() for heights in bottoms)
             looks.append(
-                _Look(len(scene.xyz), footprint, scene.rgb is not None, scene.digest, aligned)
+                _Look(
+                    len(scene.xyz), footprint, scene.rgb is not None, hangs, scene.digest, aligned
+                )
             )
     return looks

@@ -1,6 +1,7 @@
 """The Point Cloud Library's PCD, in all versions and all three encodings."""
 
 import codecs
+import math
 import struct
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -58,8 +59,8 @@ def _header(file: BinaryIO) -> tuple[list[_Field], int, str]:
     ]
     if any(field.dtype.kind not in "fiu" for field in fields):
         raise ValueError("a type is not F, I or U")
-    points = entries.get("points") or [int(entries["width"][0]) * int(entries["height"][0])]
-    return fields, int(points[0]), entries["data"][0]
+    sides = entries.get("points") or entries["width"] + entries["height"]
+    return fields, math.prod(map(int, sides)), entries["data"][0]
 
 
 def _text(file: BinaryIO, fields: list[_Field], count: int) -> list[NDArray[Any]] | None:
