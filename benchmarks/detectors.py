@@ -59,7 +59,7 @@ def detectors(device: str) -> Iterator[Row]:
 def _on_cpu() -> Iterator[Row]:
     for preset in HEADLINE:
         upright, floor = Subject(preset, "cpu"), "its multiply-adds"
-        yield compare(f"predict, {preset}", upright.predict, floor, floor_of(upright.predict), 1.5)
+        yield compare(f"predict, {preset}", upright.examine, floor, floor_of(upright.examine), 1.5)
         one_pass = floor_of(partial(batch_loss, upright.network, upright.batch, "float32"))
         yield compare(f"training step, {preset}", upright.step, floor, 3 * one_pass, 2)
 
@@ -95,7 +95,7 @@ def _on_gpu(device: str) -> Iterator[Row]:
 def presets(device: str) -> Iterator[Row]:
     for preset in PRESETS:
         subject = Subject(preset, device)
-        yield compare(f"predict, {preset}", subject.predict)
+        yield compare(f"predict, {preset}", subject.examine)
         yield compare(f"training step, {preset}", subject.step)
 
 

@@ -124,7 +124,7 @@ def test_3detr(run_case, name, preset):
     ]
     case, detector, seen, output, targets, loss = run_case(name, preset, watched)
     assert (
-        pcbackbones.farthest_point_sample(case["points"][None], 2048)[0].tolist()
+        pcbackbones.farthest_point_sample(case["points"][None], 2048, skip_origin=True)[0].tolist()
         == case["pre_inds"].tolist()
     )
     assert_close(seen["backbone.pre_encoder"][0, ::32], case["pre_features"])

@@ -45,7 +45,7 @@ def assert_close(actual, expected):
 def test_backbone(network, case, kernel, monkeypatch):
     if kernel == ("triton", "cpu"):  # the interpreter's time goes by the block, not by the element
         blocks = {"BR": 1024, "BI": 256, "BO": 256}
-        monkeypatch.setattr("pcbackbones.ops.convolution.gpu.FORWARD_BLOCKS", blocks)
+        monkeypatch.setattr("pcbackbones.ops.convolution.gpu.FORWARD", {4: blocks})
     clouds = case["backbone_points"].split(case["backbone_count"].tolist())
     features, voxels = network.backbone.voxel_features(clouds)
     assert (

@@ -57,7 +57,7 @@ def test_operators_pass_opcheck(kernel):
         pytest.skip("it is no operator")
     a, b = (torch.rand(2, count, 3, device=kernel.device) for count in (5, 9))
     pcb.ball_query, pcb.three_interpolate  # noqa: B018  (importing registers them)
-    torch.library.opcheck(torch.ops.pcbackbones.farthest_point_sample, (b, 4, kernel.name))
+    torch.library.opcheck(torch.ops.pcbackbones.farthest_point_sample, (b, 4, -1.0, kernel.name))
     torch.library.opcheck(torch.ops.pcbackbones.ball_query, (a, b, 0.2, 4, kernel.name))
     torch.library.opcheck(torch.ops.pcbackbones.three_nearest, (a, b, kernel.name))
 
@@ -82,7 +82,9 @@ def test_pointnet2_ops_gets_its_own_argument_order(monkeypatch):
 
     calls = []
     stand_in = SimpleNamespace(
-        furthest_point_sample=lambda xyz, npoint: calls.append(1) or sample(xyz, npoint).int(),
+        furthest_point_sample=lambda xyz, npoint: (
+            calls.append(1) or sample(xyz, npoint, 1e-3).int()
+        ),
         ball_query=lambda r, n, xyz, new_xyz: (
             calls.append(2) or query(new_xyz, xyz, r * r, n).int()
         ),

@@ -21,6 +21,8 @@ from detdata import Entry
 
 _SAVE_EVERY = 600
 """Seconds, besides the save at each validation."""
+_STEPS_BEHIND = {"cuda": 1}
+"""Losses are read this late, so that a GPU always has the next step to work on."""
 
 
 class Supervisor(Callback):
@@ -46,9 +48,7 @@ class Supervisor(Callback):
         self._tick(module)
         validate = not self.signal and module.schedule.validation_is_due(history)
         save = validate or self.signal or history.seconds > self._saved_at + _SAVE_EVERY
-        # A GPU's losses are read a step late, so that it always has the next step to work on.
-        behind = 1 if module.device.type == "cuda" and not save else 0
-        while len(module.unread) > behind:
+        while len(module.unread) > (0 if save else _STEPS_BEHIND.get(module.device.type, 0)):
             readout = module.unread.pop(0)
             losses = readout.losses()
             history.add_losses(readout.step, losses)
