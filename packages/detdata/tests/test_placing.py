@@ -61,6 +61,8 @@ def assert_placed_alike(xyz, defect, clean):
     assert np.degrees(np.hypot(*turn.as_rotvec()[:2])) < 0.5
     assert abs(error[:, 2].mean()) < 0.03
     assert len(scene.storeys) == (defect is two_storeys)
+    if scene.storeys:
+        assert len(list(storeys(scene))[1][0].xyz) == pytest.approx(len(xyz), rel=0.03)
     assert scene.xyz[:, 2].min() > -0.2 and np.abs(scene.xyz).max() < 20
     return error.mean(0)
 

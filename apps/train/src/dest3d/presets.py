@@ -102,16 +102,19 @@ def dest_starter() -> Settings:
 
 
 def finetune() -> Settings:
-    """Five minutes on a few labelled scans, for the network of whichever model --init names."""
+    """A gentle recipe for a few labelled scans, for the network of whichever model --init names."""
     starter = dest_starter()
     return replace(
         starter,
         rotated=None,
-        epochs=None,
+        epochs=10,
+        validate_every=5,
         max_time="5m",
         batch_size=1,
         freeze_batchnorm=True,
-        optimizer=OptimizerSettings(rate=1e-4, weight_decay=0, clip=10, warmup=0.05),
+        optimizer=OptimizerSettings(
+            rate=2e-5, class_factor=50, weight_decay=0, clip=10, warmup=0.05
+        ),
         augment=replace(starter.augment, turn=1, tilt=1, thinning=0.4),
         rooms=RoomSettings(),
     )

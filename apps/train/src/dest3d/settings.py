@@ -115,6 +115,8 @@ class OptimizerSettings:
     rate: float = 7e-4
     decoder_factor: float = 1.0
     """The decoder's rate, as a share of the rest's."""
+    class_factor: float = 1.0
+    """Likewise for the dense head's class scores, which must learn any new class from nothing."""
     weight_decay: float = 0.1
     clip: float = 0.1
     """The largest norm of the gradient."""
@@ -123,7 +125,10 @@ class OptimizerSettings:
     """When the rate falls tenfold. With none, it follows a cosine down to 1e-6."""
 
     def __post_init__(self) -> None:
-        if min(self.rate, self.clip) <= 0 or min(self.weight_decay, self.decoder_factor) < 0:
+        if (
+            min(self.rate, self.clip) <= 0
+            or min(self.weight_decay, self.decoder_factor, self.class_factor) < 0
+        ):
             raise ValueError("rate and clip must be positive, and the decay and factor at least 0")
         if not all(0 <= share <= 1 for share in (self.warmup, *self.drops)):
             raise ValueError("warmup and drops are shares of the run, from 0 to 1")

@@ -52,11 +52,12 @@ def find_floors(xyz: Floats) -> Floors | None:
     if is_furniture or up[2] < math.cos(_STEEPEST):
         return None
     floors, levels = [floor], np.sort(level @ up)
+    walls = np.sort(probes[np.abs(normals @ up) < 0.5] @ up)
     for peak in _peaks(levels):
         own, next_up = (_between(levels, peak + z, peak + z + 0.1) for z in (-0.05, 0.07))
         is_flat = own > 1.5 * next_up  # unlike a sloping ceiling
         is_above = peak > floors[-1] + _LOWEST_STOREY
-        if is_flat and is_above and _bears_a_storey(heights, peak, floors[-1]):
+        if is_flat and is_above and _bears_a_storey(walls, peak, floors[-1]):
             floors.append(peak)
     return Floors(up, floors)
 
@@ -121,8 +122,8 @@ def _fitted(level: Floats, up: Floats, height: float) -> tuple[Floats, float]:
     return normal @ frame / length, float(plane[2]) / length
 
 
-def _bears_a_storey(heights: Floats, level: float, floor_below: float) -> bool:
+def _bears_a_storey(walls: Floats, level: float, floor_below: float) -> bool:
     """Walls rise from a floor, and go on. Right above a ceiling there is nothing but the slab."""
-    own, below = (_between(heights, z + 0.2, z + 1.4) for z in (level, floor_below))
-    foot = _between(heights, level + 0.06, level + 0.16)
-    return bool(own > 0.25 * below and foot / 0.1 > 0.3 * own / 1.2)
+    own, below = (_between(walls, z + 0.2, z + 1.4) for z in (level, floor_below))
+    foot = _between(walls, level + 0.05, level + 0.2)
+    return bool(own > 0.25 * below and foot / 0.15 > 0.12 * own / 1.2)

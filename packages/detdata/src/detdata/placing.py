@@ -17,6 +17,7 @@ from detdata.records import Dataset, Entry, Floats, Labels, Scan, Scene
 from detdata.scans import read_scan
 from detdata.scans.columns import scan_from_array
 from detdata.settings import FileSettings, Frame, Units, Up
+from detdata.tiling import floor_middle
 from detdata.uprightness import evident_up, is_depth_image, up_doubt
 
 _REACH = 50
@@ -34,8 +35,6 @@ _LEAST_FLOOR = 1.5
 """Square metres."""
 _SAG = 0.2
 """Metres by which a scanned floor may sink below its plane."""
-_HEADROOM = 1.8
-"""Metres. What is higher, such as a ceiling, has no say in where a scan's middle is."""
 _MARGIN = 1.0
 """Metres around the main clusters of a sample, for the points that the sample missed."""
 
@@ -133,8 +132,7 @@ def place(
     low, high = main.min(0) - _MARGIN, main.max(0) + _MARGIN
     if floors:
         low[2] = floor - _SAG
-    lived_in = main[(main[:, 2] >= low[2]) & (main[:, 2] < floor + _HEADROOM)]
-    origin = np.append(np.percentile(lived_in[:, :2], [2, 98], axis=0).mean(0), floor)
+    origin = floor_middle(main[main[:, 2] >= low[2]], floor)
     placement = replace(stated, level=level, shift=-level @ middle - origin)
     scene = placement.scene(name, scan, labels)
     scene = replace(scene, storeys=tuple(height - floor for height in upper), notes=tuple(notes))

@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from detdata.cleaning import one_per_cell
 from detdata.files import DataError
-from detdata.frames import Placement
+from detdata.frames import Placement, thinned
 from detdata.orientation import spans
 from detdata.records import Floats, Scene
 
 _UNDER_FLOOR = 0.08
 """Metres. An upper storey begins this far below its floor, and so above the ceiling there."""
+_HEADROOM = 1.8
+"""Metres. What is higher, such as a ceiling, has no say in where a storey's middle is."""
 _SLACK = 1.3
 """A scene may be this many times a tile's side and still be taken whole."""
 _LEAST_POINTS = 100
@@ -37,10 +40,18 @@ def storeys(scene: Scene) -> Iterator[tuple[Scene, Floats]]:
         return
     cuts = [-np.inf, *(height - _UNDER_FLOOR for height in scene.storeys), np.inf]
     heights, centres = scene.xyz[:, 2], scene.boxes[:, 2]
-    for low, high in pairwise(cuts):
+    for floor, (low, high) in zip((0, *scene.storeys), pairwise(cuts), strict=True):
         own = scene.with_points(np.flatnonzero((heights >= low) & (heights < high)))
         own = own.with_boxes((centres >= low) & (centres < high))
-        yield _recentred(replace(own, storeys=()))
+        sample = thinned(own.xyz)
+        middle = floor_middle(sample[one_per_cell(sample, 0.08)[0]], floor)
+        yield _shifted(replace(own, storeys=()), Placement(shift=-middle))
+
+
+def floor_middle(xyz: Floats, floor: float) -> Floats:
+    """(3,): the middle of a storey's footprint, from points that are spread evenly over it."""
+    lived_in = xyz[xyz[:, 2] < floor + _HEADROOM]
+    return np.append(np.percentile(lived_in[:, :2], [2, 98], axis=0).mean(0), floor)
 
 
 def is_floor(scene: Scene, side: float) -> bool:
@@ -114,6 +125,9 @@ def random_window(scene: Scene, side: float, rng: np.random.Generator) -> Scene:
 
 
 def _recentred(scene: Scene) -> tuple[Scene, Floats]:
-    placement = Placement().into("room", scene.xyz)
+    return _shifted(scene, Placement().into("room", scene.xyz))
+
+
+def _shifted(scene: Scene, placement: Placement) -> tuple[Scene, Floats]:
     boxes = placement.boxes(scene.boxes).astype(np.float32)
     return replace(scene, xyz=placement.points(scene.xyz), boxes=boxes), placement.shift

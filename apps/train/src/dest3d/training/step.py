@@ -61,10 +61,13 @@ def batch_loss(network: Network, batch: Batch, precision: str) -> LossTerms:
 def parameter_groups(network: Network, settings: OptimizerSettings) -> list[dict[str, Any]]:
     decoder = network.decoder
     slow = set(nn.ModuleList([decoder, *network.head.decoder_inputs()]).parameters())
+    by_class = set(nn.ModuleList(network.head.class_outputs()).parameters())
     spared = set(decoder.undecayed_parameters() if isinstance(decoder, ISSMDecoder) else ())
     groups: dict[tuple[float, float], list[Tensor]] = {}
     for parameter in network.parameters():
         factor = settings.decoder_factor if parameter in slow else 1.0
+        if parameter in by_class:
+            factor = settings.class_factor
         decay = 0.0 if parameter in spared else settings.weight_decay
         groups.setdefault((factor, decay), []).append(parameter)
     return [{"params": p, "factor": f, "weight_decay": decay} for (f, decay), p in groups.items()]

@@ -49,6 +49,10 @@ class Head(nn.Module, ABC):
         """The layers of this head that a recipe trains at the decoder's rate."""
         return []
 
+    def class_outputs(self) -> list[nn.Module]:
+        """The layers with a row for each class, if a recipe may train them at their own rate."""
+        return []
+
     def stages(self, selection: Selection, layers: Sequence[Prediction]) -> list[Prediction]:
         """The stages that predict classes, and so can be scored or pooled."""
         return list(layers)

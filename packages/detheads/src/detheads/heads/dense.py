@@ -78,6 +78,9 @@ class DenseHead(Head):
         best = scores.amax(-1)
         return Proposals(stage.boxes, best, scores / best[..., None].clamp(min=1e-12))
 
+    def class_outputs(self) -> list[nn.Module]:
+        return [self.point_classes, *(stage.get_submodule("classes") for stage in self.mlps)]
+
     def _decode(self, logits: Tensor, code: Tensor) -> Prediction:
         center, size, axes, stretch = code.split(_CODE, -1)
         cos, sin = axes.detach().split(1, -1)
