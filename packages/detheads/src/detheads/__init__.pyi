@@ -9,6 +9,7 @@ from .heads.dense import DenseHead as DenseHead
 from .heads.detr import DETRHead as DETRHead
 from .heads.groupfree import GroupFreeHead as GroupFreeHead
 from .heads.vdetr import VDETRHead as VDETRHead
+from .heads.votenet import VoteHead as VoteHead
 from .matching import hungarian_match as hungarian_match
 from .objectness import SceneObjectness as SceneObjectness
 from .ops.dispatch import use_kernel as use_kernel
@@ -39,3 +40,4 @@ from .settings import PostprocessSettings as PostprocessSettings
 from .settings import TransformerSettings as TransformerSettings
 from .settings import VDETRSettings as VDETRSettings
 from .transformer import TransformerDecoder as TransformerDecoder
+from .vote_settings import VoteSettings as VoteSettings

@@ -1,0 +1,131 @@
+"""VoteNet's voting, clustering and heads. With the three kinds of context it is MLCVNet."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from detheads.blocks import MLP, take_rows
+from detheads.context import NonLocalBlock, SceneGate
+from detheads.heads.base import Head
+from detheads.heads.groupfree import GroupFreeHead, _Stage
+from detheads.heads.votenet_loss import Voted, votenet_loss
+from detheads.records import LossTerms, Prediction, Selection, Targets, Task
+from detheads.vote_settings import VoteSettings
+
+BallQuery = Callable[[Tensor, Tensor, float, int], Tensor]
+
+
+class VoteHead(Head):
+    """Each scene point, or seed, votes for its object's centre. Each cluster of votes is a box.
+
+    It needs no decoder. Given one, the clusters are its queries.
+
+    Args:
+        inputs: the width of the backbone's features.
+        layers: the depth of the decoder, or 0.
+        sample: turns (batch, M, 3) points and a count into (batch, count) indices.
+        ball_query: turns (batch, K, 3) centres, (batch, M, 3) points, a radius and a count into
+            the (batch, K, count) indices of points within that radius.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        layers: int,
+        sample: Callable[[Tensor, int], Tensor],
+        ball_query: BallQuery,
+        task: Task,
+        settings: VoteSettings = VoteSettings(),
+    ) -> None:
+        super().__init__(settings, task)
+        self.settings, self.sample, width = settings, sample, settings.width
+        self.patch_context = NonLocalBlock(inputs) if settings.patch_context else nn.Identity()
+        self.voting = MLP(inputs, inputs, 3 + inputs)
+        self.pooling = _VotePooling(inputs, ball_query, settings)
+        blocks = 2 if settings.object_context else 0
+        self.object_context = nn.Sequential(*(NonLocalBlock(width) for _ in range(blocks)))
+        self.scene_context = SceneGate(inputs, width) if settings.scene_context else None
+        self.first = self._new_stage()
+        self.state_projection = nn.Linear(width, width) if layers else nn.Identity()
+        self.projection = nn.Linear(inputs, width) if layers else nn.Identity()
+        self.mlps = nn.ModuleList(self._new_stage() for _ in range(layers))
+
+    def select(self, points: Tensor, features: Tensor, bounds: Tensor) -> Voted:
+        cast = self.voting(self.patch_context(features)).float()
+        votes, vote_features = points + cast[..., :3], F.normalize(features + cast[..., 3:], dim=-1)
+        on_votes = self.training or self.settings.eval_sampling == "votes"
+        index = self.sample(votes if on_votes else points, self.queries)
+        centers = take_rows(votes, index)
+        clusters = self.pooling(centers, votes, vote_features)
+        states = self.object_context(clusters)
+        if self.scene_context is not None:
+            states = self.scene_context(states, features, clusters)
+        first = self.first(states, centers, self.mean_sizes)
+        return Voted(
+            points=points,
+            bounds=bounds,
+            scene=self.projection(features),
+            index=index,
+            states=self.state_projection(states),
+            boxes=first.boxes.detach(),
+            first=first,
+            first_anchors=centers,
+            votes=votes,
+        )
+
+    def predict(self, layer: int, states: Tensor, selection: Selection) -> Prediction:
+        return self.mlps[layer](states, selection.first_anchors, self.mean_sizes)
+
+    def stages(self, selection: Selection, layers: Sequence[Prediction]) -> list[Prediction]:
+        assert selection.first is not None
+        return [selection.first, *layers]
+
+    def decoder_inputs(self) -> list[nn.Module]:
+        return [self.state_projection, self.projection]
+
+    proposals = GroupFreeHead.proposals
+
+    def loss(
+        self, selection: Selection, layers: Sequence[Prediction], targets: Targets
+    ) -> LossTerms:
+        assert isinstance(selection, Voted)
+        stages = Prediction.stack(self.stages(selection, layers))
+        return votenet_loss(selection, stages, targets, self.mean_sizes, self.settings)
+
+    def _new_stage(self) -> nn.Module:
+        stage = _Stage(self.width, self.width, self.classes, self.bins, by_class=True)
+        stage.objectness = _TwoWayLogit(self.width)
+        return stage
+
+
+class _VotePooling(nn.Module):
+    """An MLP on each vote's offset from a centre and its features, then the cluster's maximum."""
+
+    def __init__(self, inputs: int, ball_query: BallQuery, settings: VoteSettings) -> None:
+        super().__init__()
+        self.ball_query, self.radius = ball_query, settings.radius
+        self.neighbors = settings.neighbors
+        self.mlp = MLP(3 + inputs, settings.width, steps=3, bias=False)
+        for layer in self.mlp:
+            if isinstance(layer, nn.Linear):
+                nn.init.kaiming_normal_(layer.weight)
+
+    def forward(self, centers: Tensor, votes: Tensor, features: Tensor) -> Tensor:
+        """(batch, K, 3), (batch, M, 3) and (batch, M, inputs) -> (batch, K, width)."""
+        members = self.ball_query(centers, votes, self.radius, self.neighbors)
+        rows = take_rows(torch.cat([votes, features], -1), members.flatten(1))
+        rows = rows.unflatten(1, members.shape[1:])
+        offsets = (rows[..., :3] - centers[:, :, None]) / self.radius
+        return self.mlp(torch.cat([offsets, rows[..., 3:]], -1)).max(2).values
+
+
+class _TwoWayLogit(nn.Linear):
+    """Scores background and object. The sigmoid of their difference is the softmax of the two."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, 2)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input).float().diff()
