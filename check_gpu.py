@@ -22,7 +22,7 @@ TESTS = [
     "tests/test_large_tensors.py",
 ]
 PATHS = list(map(str, [*ROOT.glob("packages/*/src"), ROOT / "apps/train/src", ROOT / "peers"]))
-LIBRARIES = "numpy scipy numba lazy_loader hypothesis lightning safetensors rich"
+LIBRARIES = "numpy scipy numba lazy_loader hypothesis lightning safetensors rich pydantic"
 """Beside torch, Triton and pytest. They can be brought along in peers/."""
 WORKERS = 6
 """Test processes, where pytest-xdist is there. Most of their time goes on compiling."""

@@ -36,7 +36,7 @@ def test_neither_scale_nor_place_changes_the_picks(sample, scale, shift):
     assert sample(points * scale + shift, 10) == expected(points, 10)
 
 
-@pytest.mark.parametrize("count", [1, 63, 1025, 5000])
+@pytest.mark.parametrize("count", [1, 63, 1025, 2049, 5000])
 def test_any_size_matches_the_reference(sample, count):
     points = torch.randn(3, count, 2, generator=torch.Generator().manual_seed(0)).permute(2, 1, 0)
     assert sample(points, 40) == expected(points, 40)

@@ -91,8 +91,8 @@ class Batches(Dataset[Batch | DataError]):
 
     def _batch(self, step: int) -> Batch:
         epoch, place = divmod(step, self.steps_per_epoch)
-        # Until made-up scenes are renewed, each returns to its place, and so to its worker's cache.
-        draw = self._renewal(epoch) if self.entries[0].renew else epoch
+        # A made-up scene returns to its place, and so to its worker's cache.
+        draw = 0 if self.entries[0].renew else epoch
         order = np.random.default_rng([self.settings.seed, 0, draw]).permutation(len(self.entries))
         slots = range(place * self.batch_size, (place + 1) * self.batch_size)[
             self.rank :: self.processes
@@ -114,8 +114,10 @@ class Batches(Dataset[Batch | DataError]):
             counts,
         )
 
-    def _renewal(self, epoch: int) -> int:
-        return epoch // self.settings.rooms.epochs
+    def _renewal(self, epoch: int, slot: int) -> int:
+        """Slots take turns, so that every batch costs its loader the same."""
+        every = self.settings.rooms.epochs
+        return (epoch + slot % every) // every
 
     def _load(self, entry: Entry) -> Scene:
         """Keep scenes while there is room, since parsing some formats takes longer than a step."""
@@ -130,7 +132,7 @@ class Batches(Dataset[Batch | DataError]):
     def _scene(self, entry: Entry, epoch: int, slot: int) -> Scene:
         model, rng = self.card.settings, np.random.default_rng([self.settings.seed, 1, epoch, slot])
         rotated = bool(model.rotated)
-        scene = entry.renew(self._renewal(epoch)) if entry.renew else self._load(entry)
+        scene = entry.renew(self._renewal(epoch, slot)) if entry.renew else self._load(entry)
         tile, dropout = model.inputs.tile, model.inputs.color_dropout
         if dropout and rng.random() < dropout:
             scene = replace(scene, rgb=None)

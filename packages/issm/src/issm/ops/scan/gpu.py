@@ -88,6 +88,12 @@ def _to_tf32(values: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
+def _own(band: tl.tensor, reader: tl.tensor) -> tl.tensor:
+    """1 in the reader's band, and else 0. Triton 3.6 aborts on a mask in a product's operand."""
+    return tl.maximum(1.0 - tl.abs((band - reader).to(tl.float32)), 0.0)
+
+
+@triton.jit
 def _reaching(band: tl.tensor, reader: tl.tensor) -> tl.tensor:
     """What is left in the reader's band of what a step's own band holds."""
     return tl.where(band == reader, 1.0, tl.where(band == reader - 1, 2.0**-64, 0.0))
@@ -189,7 +195,7 @@ def outputs_kernel(
             band, _down, _up, reads, writes = _factors(C, write, fallen, PRECISION)
             reader, bands = 0, tl.max(whole) // _BAND
             while reader <= bands:
-                left = tl.where(band == reader, reads, 0.0)
+                left = reads * _own(band, reader)
                 right = writes * _reaching(band, reader)
                 scores = tl.dot(left, tl.trans(right), scores, input_precision=PRECISION)
                 reader += 1
@@ -236,7 +242,7 @@ def _within_chunk(
         seen = tl.dot(overlap, writes * _reaching(band, reader), input_precision=PRECISION)
         dreads = tl.where(band == reader, seen, dreads)
     for reader in tl.range(bands, disable_licm=True):
-        left = tl.where(band == reader, reads, 0.0)
+        left = reads * _own(band, reader)
         seen = tl.dot(tl.trans(overlap), left, input_precision=PRECISION)
         dwrites += _reaching(band, reader) * seen
     return dreads, dwrites

@@ -121,7 +121,7 @@ def _by_bucket(points: Tensor) -> Tensor:
         order = order.gather(2, positions.argsort(2))
         order = order.view(batch, order.shape[1] * shape[-2] * shape[-1], -1)
     dealt = order.view(batch, *shape, -1).permute(0, 2, 4, 6, 1, 3, 5, 7)
-    return dealt.reshape(batch, warps, 1 << slot_bits, -1)
+    return dealt.reshape(batch, warps, 1 << slot_bits, -1).contiguous()
 
 
 def sample(points: Tensor, count: int, skipped: float) -> Tensor:
