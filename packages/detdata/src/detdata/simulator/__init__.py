@@ -21,7 +21,7 @@ from detdata.simulator.surfaces import surface_points
 
 _LISTED = 64
 """Training rooms whose entries list their furniture, from which the classes' mean sizes follow."""
-_THINNEST = {"door": 0.16, "window": 0.22, "picture": 0.06, "curtain": 0.24, "showercurtrain": 0.24}
+_THINNEST = {"door": 0.15, "window": 0.22, "picture": 0.06, "curtain": 0.27, "showercurtrain": 0.27}
 """Metres. People's boxes around flat things take in some of their surroundings."""
 _LEAST_AREA = 0.045
 """Square metres of a piece that must be seen for it to get a box. A large one needs more."""
@@ -74,7 +74,8 @@ def simulate_room(index: int, settings: RoomSettings = RoomSettings()) -> Scene:
     exposures = rng.lognormal(0, dice.uniform(0, 0.1), len(views)).astype(np.float32)[best[seen]]
     if not on_tripod:  # the colour camera misses the rim of the depth image
         exposures[offsets[seen] > dice.uniform(0.94, 1.03)] = 0.2
-    scanned = fuse(points[seen], exposures, pieces, dice.uniform(0.1, 0.5) if on_tripod else 1, rng)
+    roughness = dice.uniform(0.1, 0.5) if on_tripod else max(1, dice.uniform(-2, 2))
+    scanned = fuse(points[seen], exposures, pieces, roughness, rng)
 
     boxes, names, owners = _boxes(scanned, pieces, spacings)
     scene = Scene(_name(index), scanned.xyz, scanned.rgb, boxes, names, owners, is_room=True)

@@ -4,7 +4,7 @@ from itertools import product
 
 from detdata.rooms import furniture as simple
 from detdata.rooms.furniture import Part, Size
-from detdata.simulator.pieces import Colour, Dice, Piece, assembled, box, cushion, rod, spaced
+from detdata.simulator.pieces import Colour, Dice, Piece, assembled, box, cushion, hole, rod, spaced
 from detdata.simulator.seating import legs, star_base
 
 
@@ -58,7 +58,7 @@ def fronts(
 
 def desk(rng: Dice, size: Size) -> Piece:
     (w, d, h), colour = size, rng.board()
-    if mesh := rng.mesh("desk", "desk", colour, size, share=0.12):
+    if mesh := rng.mesh("desk", "desk", colour, size, share=0.12 * (w < 2.1)):
         return mesh
     frame = colour if rng.chance(0.6) else rng.metal()
     parts = [box((0, 0, h - 0.035), (w, d, 0.035), colour)]
@@ -75,7 +75,7 @@ def desk(rng: Dice, size: Size) -> Piece:
         parts.append(box((0, d / 2 - 0.04, low), (w, 0.02, h - low), frame))
     if rng.chance(0.3):
         parts.append(box((0, 0, h - 0.13), (w - 0.06, d - 0.04, 0.1), colour))
-    if rng.chance(0.16):  # a hutch, or a screen
+    if rng.chance(0.2):  # a hutch, or a screen
         rise = rng.uniform(0.15, 0.65)
         parts.append(box((0, d / 2 - 0.01, h), (w, 0.025, rise), colour))
         if rise > 0.4:
@@ -95,7 +95,41 @@ def cabinet(rng: Dice, size: Size, label: str = "cabinet", colour: Colour | None
     if colour is None and (mesh := rng.mesh("cabinet", label, rng.board(), size, share=0.2)):
         return mesh
     columns, rows = max(1, round(size[0] / rng.uniform(0.38, 0.6))), rng.choice((1, 1, 2))
-    return assembled(label, size, fronts(rng, size, colour or rng.board(), columns, rows))
+    (w, d, h), colour = size, colour or rng.board()
+    parts = fronts(rng, size, colour, columns, rows)
+    if rng.chance(0.3):  # a cornice, or a top that juts out
+        parts.append(box((0, -0.015, h - 0.04), (w + 0.05, d + 0.03, 0.04), colour))
+    if d > 0.25 and rng.chance(0.25):
+        wide, high = w * rng.choice((1, 0.5, 0.35)) - 0.08, h * rng.uniform(0.25, 0.55)
+        x, z = rng.choice((-0.5, 0, 0.5)) * (w - wide - 0.08), rng.uniform(0.08, h - high - 0.04)
+        parts += _compartment(rng, x, z, (wide, d, high), rng.tinted(colour, 0.7, 0))
+    return assembled(label, size, parts)
+
+
+def _compartment(rng: Dice, x: float, z: float, size: Size, colour: Colour) -> list[Part]:
+    """Cut into a cabinet's front, open or behind glass, with things in it."""
+    w, d, h = size
+    parts = [hole((x, -0.06, z), (w, d, h)), box((x, d / 2 - 0.05, z), (w, 0.02, h), colour)]
+    parts += [box((x + s * w / 2, 0, z), (0.02, d - 0.04, h), colour) for s in (-1, 1)]
+    levels = max(1, round(h / rng.uniform(0.3, 0.8)))
+    for level in range(levels):
+        low = z + level * h / levels
+        parts.append(box((x, 0, low - 0.02), (w, d - 0.04, 0.02), colour))
+        for across in spaced(w, rng.randint(0, 4)):
+            a, b, c = rng.within((0.05, w / 4), (0.3 * d, 0.7 * d), (0.05, 0.8 * h / levels))
+            parts.append(rng.choice((box, rod))((x + across, 0, low), (a, b, c), rng.fabric()))
+    return parts
+
+
+def fireplace(rng: Dice) -> Piece:
+    w, d, h = rng.within((1.0, 1.7), (0.2, 0.5), (1.0, 1.4))
+    colour = rng.paint()
+    parts = [
+        box((0, 0, 0), (w, d, h), colour),
+        box((0, -0.04, h), (w + 0.15, d + 0.1, 0.06), colour),
+    ]
+    parts += _compartment(rng, 0, 0.1, (0.55 * w, d, 0.55 * h), rng.dark())
+    return assembled("", (w, d, h), parts)._replace(pattern=0.2)
 
 
 def drawers(rng: Dice, size: Size, label: str, colour: Colour) -> Piece:
@@ -133,7 +167,7 @@ def shelves(rng: Dice, size: Size, has_books: bool) -> Piece:
 
 
 def bookshelf(rng: Dice) -> Piece:
-    w, d, h = rng.within((0.6, 1.3), (0.26, 0.42), (1.5, 2.25) if rng.chance(0.7) else (0.8, 1.4))
+    w, d, h = rng.within((0.6, 1.3), (0.26, 0.5), (1.65, 2.35) if rng.chance(0.8) else (0.8, 1.4))
     if rng.chance(0.08):
         return rng.simple(simple.bookshelf, "bookshelf")
     mesh = rng.mesh("bookcase", "bookshelf", rng.board(), (w, d, h), share=0.1)
@@ -141,7 +175,7 @@ def bookshelf(rng: Dice) -> Piece:
 
 
 def refrigerator(rng: Dice, is_small: bool = False) -> Piece:
-    w, d, h = rng.within((0.6, 0.95), (0.62, 0.82), (1.45, 1.85))
+    w, d, h = rng.within((0.6, 1.0), (0.62, 0.85), (1.42, 1.9))
     if is_small:
         w, d, h = rng.within((0.44, 0.56), (0.44, 0.58), (0.5, 0.9))
     colour = rng.white() if rng.chance(0.55) else rng.metal()

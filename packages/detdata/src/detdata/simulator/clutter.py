@@ -12,7 +12,9 @@ from detdata.simulator.pieces import (
     bowl,
     box,
     cushion,
+    hole,
     rod,
+    sheet,
 )
 
 
@@ -35,9 +37,9 @@ def trash_bin(rng: Dice) -> Piece:
     if rng.chance(0.75):
         deep = h * rng.uniform(0.3, 0.9)
         parts.append(bowl((0, 0, h - deep), (w * 0.84, d * 0.84, deep), liner))
-    elif rng.chance(0.5):
+    elif rng.chance(0.6):
         parts.append(blob((0, 0, h - 0.1), (w, d, 0.18), colour))
-    return assembled("garbagebin", (w, d, h), parts)._replace(rumple=rng.uniform(0, 0.008))
+    return assembled("garbagebin", (w, d, h), parts)._replace(rumple=rng.uniform(0, 0.014))
 
 
 def lump(rng: Dice, w: float, d: float, h: float) -> Piece:
@@ -62,6 +64,9 @@ def pillow(rng: Dice, w: float, lean: float) -> Piece:
 def screen(rng: Dice, w: float, stand: float) -> Piece:
     h, colour = w * rng.uniform(0.56, 0.72), rng.dark()
     parts = [box((0, 0, stand), (w, rng.uniform(0.03, 0.08), h), colour, rng.uniform(0, 0.1))]
+    if w > 0.65 and rng.chance(0.4):  # a glossy screen throws the sensor's light away
+        a, b = rng.within((0.4 * w, w - 0.08), (0.4 * h, h - 0.08))
+        parts.append(hole((0, 0, stand + (h - b) / 2), (a, 0.3, b)))
     if stand:
         parts.append(box((0, 0.04, 0), (0.08, 0.04, stand + 0.1), colour))
         parts.append(rod((0, 0, 0), (w / 2, 0.2, 0.02), colour))
@@ -135,15 +140,16 @@ def strewn(rng: Dice, below: Piece, density: float, top: float | None = None) ->
 
 
 def picture(rng: Dice) -> Piece:
-    w = rng.choice((0.3, 0.45, 0.6, 0.9)) * rng.uniform(0.8, 1.35)
-    d, h, rim = rng.within((0.02, 0.05), (0.28, 0.35 + 0.7 * w), (0.0, 0.06))
+    w = rng.choice((0.3, 0.45, 0.55, 0.7, 0.95)) * rng.uniform(0.8, 1.35)
+    d, h, rim = rng.within((0.004, 0.05), (0.3, 0.45 + 0.7 * w), (0.0, 0.06))
     parts = [box((0, 0, 0), (w, d, h), rng.board() if rng.chance(0.6) else rng.dark())]
     for layer in range(rng.randint(1, 3)):
         colour = rng.white() if layer == 0 and rng.chance(0.4) else rng.paint()
         inset = min(rim + 0.05 * layer, 0.4 * min(w, h))
         size = w - 2 * inset, 0.004, h - 2 * inset
         parts.append(box((0, -d / 2 - 0.004 * (layer + 1), inset), size, colour))
-    return assembled("picture", (w, d, h), parts)._replace(pattern=rng.uniform(0.15, 0.5))
+    gaps = rng.choice((0, 0, 0, 0.2))  # glass
+    return assembled("picture", (w, d, h), parts)._replace(pattern=rng.uniform(0.1, 0.5), gaps=gaps)
 
 
 def panel(rng: Dice, kind: str) -> Piece:
@@ -159,6 +165,9 @@ def panel(rng: Dice, kind: str) -> Piece:
     if kind == "mirror":
         return assembled("", (w, 0.04, h), parts)._replace(gaps=rng.uniform(0.5, 1), pattern=0.3)
     parts.append(box((0, -0.04, 0), (w, 0.07, 0.025), rng.metal()))
+    for _ in range(rng.randint(0, 9) if kind == "noticeboard" else 0):
+        x, z = rng.within((0.15 - w / 2, w / 2 - 0.15), (0.05, h - 0.35))
+        parts.append(sheet((x, -0.026, z), (0.22, 0, 0.29), rng.choice((rng.white, rng.paint))()))
     return assembled("", (w, 0.04, h), parts)
 
 

@@ -26,7 +26,7 @@ def fuse(
     Args:
         points: the rows of `surface_points` that were seen.
         exposures: (N,), how bright each one's image is.
-        roughness: 1 for a depth camera, and near 0 for a laser.
+        roughness: 1 for a depth camera, up to 2 for a phone, and near 0 for a laser.
     """
     columns = np.ascontiguousarray(points.T)  # NumPy is slow along short rows
     xyz, normals, albedo = columns[: Z + 1], columns[NX : NZ + 1], columns[RED : BLUE + 1]
@@ -36,7 +36,8 @@ def fuse(
     fine, medium = _waves(xyz, 0.06, 0.25, 5, rng), _waves(xyz, 0.2, 0.7, 3, rng)
     broad = _waves(xyz, 2, 7, 5, rng)
 
-    light = _light(xyz, normals, rng) * exposures * (1 + 0.1 * broad[3])
+    light = _light(xyz, normals, rng) * exposures * np.exp(rng.uniform(0.03, 0.2) * broad[3])
+    pattern = pattern * rng.uniform(0.3, 1.4)
     rgb = albedo * (1 + pattern * (0.8 * fine[0] + 0.6 * medium[0] + 0.35 * fine[1:4])) * light
     # Images are never quite registered with the depths, so colours bleed over edges.
     smeared = xyz + rng.uniform(0, 0.025) * fine[1:4]
@@ -47,7 +48,8 @@ def fuse(
     swell, bumps, grain, drift = (
         roughness * rng.uniform([0, 1, 0.5, 2], [10, 4, 3, 18]) / 1e3
     ).tolist()
-    rounded = ((_cell_means(xyz, xyz, 0.05) - xyz) * normals).sum(0) * min(1, roughness) * 0.7
+    blur = 0.05 * max(1, roughness)
+    rounded = ((_cell_means(xyz, xyz, blur) - xyz) * normals).sum(0) * min(1, roughness) * 0.7
     noise = grain * rng.standard_normal(len(owners), np.float32)
     xyz = xyz + normals * (
         swell + rounded + (bumps + rumple / 3) * fine[4] + rumple * medium[1] + noise

@@ -40,23 +40,26 @@ def _set_table(rng: Dice, table: Piece, chair: Piece, sides: list[int], untidy: 
 
 def dining(rng: Dice) -> Group:
     w, d, h = rng.within((0.75, 1.9), (0.7, 1.05), (0.7, 0.78))
-    is_round = rng.chance(0.3)
-    table = casework.table(rng, (d * 1.15, d * 1.15, h) if is_round else (w, d, h), is_round)
+    is_round, chair = rng.chance(0.3), _any_chair(rng, 0.2)
+    if rng.chance(0.06):  # to stand at
+        h, chair = h + 0.3, seating.stool(rng)
+    across = rng.uniform(0.7, 1.4)
+    table = casework.table(rng, (across, across, h) if is_round else (w, d, h), is_round)
     sides = rng.choice(([0, 1, 2, 3], [0, 1, 2, 3], [0, 2], [1, 2, 3], [1, 3]))
-    group = _set_table(rng, table, _any_chair(rng, 0.2), sides, rng.random() ** 2)
+    group = _set_table(rng, table, chair, sides, rng.random() ** 2)
     if is_round:
         group = [table, *moved(group[1:], yaw=rng.uniform(0, math.tau))]
     return _backed(group)
 
 
 def conference(rng: Dice) -> Group:
-    w, d, h = rng.within((1.8, 4.6), (0.9, 1.6), (0.71, 0.77))
+    w, d, h = rng.within((1.8, 5.2), (0.9, 1.7), (0.71, 0.77))
     table = casework.table(rng, (w, d, h), rng.chance(0.15))
     return _backed(_set_table(rng, table, _any_chair(rng, 0.7), [0, 1, 2, 3], rng.random() ** 2))
 
 
 def classroom(rng: Dice) -> Group:
-    w, d, h, pitch = rng.within((1.1, 2.0), (0.45, 0.76), (0.7, 0.76), (0.8, 1.15))
+    w, d, h, pitch = rng.within((1.1, 2.6), (0.45, 0.8), (0.7, 0.76), (0.8, 1.15))
     table, chair = casework.table(rng, (w, d, h)), _any_chair(rng, 0.35)
     columns, aisle, untidy = rng.randint(1, 2), rng.choice((0.02, 0.6)), rng.random() ** 2 / 2
     return [
@@ -70,11 +73,15 @@ def classroom(rng: Dice) -> Group:
 
 
 def workstations(rng: Dice) -> Group:
-    w, d, h = rng.within((0.95, 2.0), (0.55, 0.85), (0.71, 0.8))
+    w, d, h = rng.within((0.95, 2.0), (0.58, 0.9), (0.71, 0.82))
     desk, chair, group = casework.desk(rng, (w, d, h)), _any_chair(rng, 0.7), list[Piece]()
     count = rng.choice((1, 1, 1, 2, 3))
+    is_shared = count > 1 and rng.chance(0.35)
+    if is_shared:
+        group.append(casework.desk(rng, (count * w, d, h)).backed())
     for x in spaced(count * (w + 0.02), count):
-        own = [desk, *strewn(rng, desk, rng.choice((3, 8, 12)))]
+        own = [] if is_shared else [desk]
+        own += strewn(rng, desk, rng.choice((3, 8, 14, 22)))
         screens = rng.choice((0, 0, 1, 1, 2))
         for across in spaced(0.56 * screens, screens):
             monitor = clutter.screen(rng, rng.uniform(0.42, 0.6), rng.uniform(0.08, 0.18))
@@ -83,9 +90,12 @@ def workstations(rng: Dice) -> Group:
             own.append(clutter.lamp(rng, 0.5).moved(rng.sign() * w * 0.4, d / 4, h))
         if rng.chance(0.85):
             own += moved(_seated(rng, chair, rng.gauss(0, w / 8), d / 2, rng.random()), yaw=math.pi)
-        if rng.chance(0.45):
+        if rng.chance(0.12):
+            size = w * rng.uniform(0.6, 1), 0.35, rng.uniform(0.35, 0.6)
+            own.append(casework.cabinet(rng, size).moved(0, (d - 0.35) / 2, rng.uniform(1.3, 1.5)))
+        if rng.chance(0.55):
             filing = casework.drawers(rng, (0.4, 0.52, h - 0.1), "cabinet", rng.metal())
-            under = rng.choice((filing, clutter.trash_bin(rng), clutter.machine(rng)))
+            under = rng.choice((filing, filing, clutter.trash_bin(rng), clutter.machine(rng)))
             own.append(under.moved(rng.sign() * (w / 2 + rng.choice((-0.27, 0.25))), -0.05))
         group += moved(own, x, -d / 2)
     return group
@@ -115,7 +125,7 @@ def lounge(rng: Dice) -> Group:
     is_corner = rng.chance(0.17)
     sofa = seating.corner_sofa(rng) if is_corner else seating.sofa(rng)
     (w, d, _), group = sofa.size, [sofa.backed()]
-    for _ in range(rng.choice((0, 0, 1, 2, 4))):
+    for _ in range(rng.choice((0, 0, 1, 2, 4, 6))):
         cushion = clutter.pillow(rng, rng.uniform(0.35, 0.55), rng.uniform(0.3, 0.9))
         group.append(cushion.moved(rng.uniform(-0.38, 0.38) * w, -0.42, 0.44, rng.gauss(0, 0.4)))
     if rng.chance(0.15):
@@ -177,7 +187,7 @@ def bedside(rng: Dice) -> Group:
         for x in spaced(w, 1 + (w > 1.25)) * rng.choice((1, 1, 2)):
             pillow = clutter.pillow(rng, rng.uniform(0.5, 0.72), rng.uniform(0.5, 1.5))
             group.append(pillow.moved(x, d / 2 - rng.uniform(0.2, 0.4), top, rng.gauss(0, 0.15)))
-        group += strewn(rng, bed, rng.choice((0, 0, 2)), top)
+        group += strewn(rng, bed, rng.choice((0, 0, 2, 4)), top)
     if w < 1.3 and rng.chance(0.6):
         return _backed(moved(group, yaw=rng.sign() * math.pi / 2))
     a, b, h = rng.within((0.4, 0.62), (0.36, 0.5), (0.5, 0.72))
@@ -196,7 +206,7 @@ def _row(rng: Dice, piece: Piece, count: int, z: float = 0) -> Group:
 
 
 def cabinets(rng: Dice) -> Group:
-    kind = rng.pick({"filing": 2.5, "low": 4, "tall": 2.5, "built in": 1, "hung": 1})
+    kind = rng.pick({"filing": 2.5, "low": 4, "tall": 3.3, "built in": 1.5, "hung": 1})
     if kind == "filing":
         w, d = rng.within((0.38, 0.48) if rng.chance(0.6) else (0.75, 1.05), (0.45, 0.68))
         size = w, d, rng.choice((0.7, 0.72, 1.02, 1.33))
@@ -214,6 +224,8 @@ def cabinets(rng: Dice) -> Group:
         colour = rng.board()
         group = _row(rng, casework.cabinet(rng, (w, d, 0.85), colour=colour), 1)
         group.append(casework.cabinet(rng, (w, 0.35, h - 1.4), colour=colour).backed(0, 1.4))
+    if kind == "tall" and w < 1 and rng.chance(0.2):  # across a corner, or askew
+        return _backed(moved(group, yaw=rng.sign() * math.pi / 4))
     if kind == "low" and rng.chance(0.3):
         group.append(clutter.machine(rng).backed(0, h, 0.05))
     return group
@@ -240,7 +252,8 @@ def dresser(rng: Dice) -> Group:
 def television(rng: Dice) -> Group:
     w, d, h = rng.within((0.9, 1.7), (0.38, 0.52), (0.42, 0.8))
     if rng.chance(0.4):
-        return [clutter.screen(rng, w, 0).backed(0, rng.uniform(1, 1.4))]
+        hung = clutter.screen(rng, w, 0).backed(0, rng.uniform(1, 1.4))
+        return [hung, *(_row(rng, casework.cabinet(rng, (w, d, h)), 1) if rng.chance(0.3) else ())]
     stand = casework.cabinet(rng, (w, d, h), rng.choice(("cabinet", "garbagebin")))
     if rng.chance(0.4):
         stand = casework.shelves(rng, (w, d, h), has_books=False)._replace(label="garbagebin")
@@ -271,7 +284,7 @@ def laundry(rng: Dice) -> Group:
 
 def other_furniture(rng: Dice) -> Group:
     if rng.chance(0.3):  # a long bench or a boxed-in heater
-        size = rng.uniform(1.5, 4), rng.uniform(0.25, 0.6), rng.uniform(0.35, 0.8)
+        size = rng.uniform(1.5, 4), rng.uniform(0.25, 0.7), rng.uniform(0.35, 1.05)
         return _row(rng, assembled("garbagebin", size, [box((0, 0, 0), size, rng.board())]), 1)
     mesh = rng.mesh("other furniture", "garbagebin", rng.board(), share=0.3)
     return [(mesh or seating.ottoman(rng)).backed()]

@@ -1,12 +1,12 @@
 """The plan of a room, and where each group of furniture goes in it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from detdata.simulator import casework, clutter, openings, plumbing, seating
+from detdata.simulator import clutter, openings
 from detdata.simulator import groups as g
+from detdata.simulator.kinds import ANYWHERE, KINDS
 from detdata.simulator.pieces import (
     Colour,
     Dice,
@@ -19,117 +19,8 @@ from detdata.simulator.pieces import (
     sheet,
 )
 
-Arrangement = Callable[[Dice], Group]
-
 _TRIES = 14
 _QUARTER = math.pi / 2
-
-
-class Kind(NamedTuple):
-    """Each arrangement has the number of times that it is tried in a room of typical size."""
-
-    share: float
-    area: float
-    """Square metres, typically."""
-    free: dict[Arrangement, float]
-    by_wall: dict[Arrangement, float]
-    curtained: float = 0.08
-    windows: float = 0.9
-
-
-_copier, _stool = g.alone(casework.copier), g.alone(seating.stool)
-_KINDS = {
-    "bedroom": Kind(
-        0.17,
-        15,
-        {},
-        {g.bedside: 1.25, g.workstations: 0.7, g.dresser: 0.6, g.cabinets: 0.6, g.bookshelves: 0.25}
-        | {g.television: 0.3, g.armchairs: 0.2, plumbing.fridge: 0.12, g.pictures: 0.5},
-        curtained=0.5,
-    ),
-    "living room": Kind(
-        0.13,
-        22,
-        {g.lounge: 0.35, g.dining: 0.35},
-        {g.lounge: 1, g.television: 0.6, g.armchairs: 0.5, g.bookshelves: 0.45, g.cabinets: 0.5}
-        | {g.side_table: 0.4, g.pictures: 0.8},
-        curtained=0.4,
-    ),
-    "lobby": Kind(
-        0.08,
-        36,
-        {g.lounge: 0.7, g.armchairs: 1, g.dining: 0.6},
-        {g.lounge: 0.8, g.armchairs: 1.6, g.side_table: 0.5, g.dining: 0.4, g.pictures: 0.4},
-    ),
-    "office": Kind(
-        0.15,
-        19,
-        {g.desk_island: 0.2, g.dining: 0.25, g.workstations: 0.2},
-        {g.workstations: 1.8, g.cabinets: 1.1, g.bookshelves: 0.6, g.board: 0.8, g.chairs: 0.4},
-    ),
-    "meeting room": Kind(
-        0.09,
-        28,
-        {g.conference: 1, g.dining: 0.3},
-        {g.board: 1.1, g.chairs: 0.7, g.television: 0.4, g.cabinets: 0.4, g.side_table: 0.4},
-    ),
-    "classroom": Kind(
-        0.05,
-        45,
-        {g.classroom: 1.2, g.dining: 0.8, g.chairs: 0.8},
-        {g.board: 1.5, g.workstations: 0.5, g.chairs: 0.6, g.cabinets: 0.4},
-    ),
-    "kitchen": Kind(
-        0.1,
-        14,
-        {g.dining: 0.5},
-        {plumbing.kitchen_run: 1.8, plumbing.fridge: 0.45, g.dining: 0.3, g.bins: 0.6, _stool: 0.4},
-        windows=0.5,
-    ),
-    "bathroom": Kind(
-        0.13,
-        5,
-        {},
-        {plumbing.bath: 0.8, plumbing.toilet: 1, plumbing.vanity: 0.7, plumbing.basins: 0.35},
-        windows=0.2,
-    ),
-    "washroom": Kind(
-        0.03,
-        14,
-        {},
-        {plumbing.stalls: 0.8, plumbing.basins: 1.1, plumbing.vanity: 0.4, g.bins: 0.7},
-        windows=0.15,
-    ),
-    "library": Kind(
-        0.025, 30, {g.bookshelves: 2, g.dining: 0.6}, {g.bookshelves: 3, g.armchairs: 0.5}
-    ),
-    "utility room": Kind(
-        0.045,
-        12,
-        {},
-        {
-            _copier: 0.8,
-            g.cabinets: 1.2,
-            g.shelving: 1,
-            g.laundry: 0.4,
-            g.side_table: 0.6,
-            g.bins: 1,
-        },
-        windows=0.3,
-    ),
-}
-_ANYWHERE: dict[Arrangement, float] = {
-    g.bins: 0.6,
-    g.pictures: 0.25,
-    g.shelving: 0.35,
-    g.other_furniture: 0.15,
-    g.side_table: 0.12,
-    g.chairs: 0.12,
-    g.cabinets: 0.1,
-    _stool: 0.1,
-    g.alone(clutter.floor_thing): 2,
-    g.alone(clutter.wall_thing, (0.7, 1.5)): 2.5,
-}
 
 
 class Wall(NamedTuple):
@@ -207,29 +98,32 @@ class Room:
 
 
 def furnished_room(rng: Dice) -> Room:
-    kinds = list(_KINDS.values())
-    kind, second = rng.choices(kinds, [kind.share for kind in kinds], k=2)
-    uses = [kind, second] if kind.area > 10 and rng.chance(0.15) else [kind]
-    scale = rng.lognormvariate(0, 0.3)
+    kinds = list(KINDS.values())
+    uses = rng.choices(kinds, [kind.share for kind in kinds], k=rng.pick({1: 86, 2: 14}))
+    if rng.chance(0.04):  # a studio flat
+        uses = [KINDS[name] for name in ("living room", "kitchen", "bedroom", "bathroom")]
+    kind, scale = uses[0], rng.lognormvariate(0, 0.3) / len(uses) ** 0.15
     room = _empty_room(rng, scale * sum(use.area for use in uses))
 
     def times(typical: float) -> range:
         return range(int(typical * max(1, scale) + rng.random()))
 
-    for _ in times(rng.choice((1, 1, 1.5, 2.5)) if kind.area > 10 else 1.1):
+    for _ in times(kind.doors * rng.uniform(0.6, 1.4)):
         may_open = rng.chance(0.8)
         door = openings.door(rng, room.paint, room.flooring, may_open)
         room.add_to_wall(door, gaps=False, outer=may_open)
     for _ in times(kind.windows * rng.choice((0.3, 1, 1.7))):
-        window = openings.window(rng, room.paint, room.height, kind.curtained)
-        room.add_to_wall(window, gaps=False, outer=True)
+        for _ in range(2):
+            window = openings.window(rng, room.paint, room.height, kind.curtained)
+            if room.add_to_wall(window, gaps=False, outer=True):
+                break
     for use in uses:
         for arrange in (a for a, typical in use.free.items() for _ in times(typical)):
             room.add_freely(arrange(rng), askew=0.12) or room.add_freely(arrange(rng), askew=0)
         for arrange in (a for a, typical in use.by_wall.items() for _ in times(typical)):
             room.add_to_wall(arrange(rng)) or room.add_to_wall(arrange(rng))
     mess = rng.uniform(0.3, 1.7) * min(1, kind.area / 10)
-    for arrange in (a for a, typical in _ANYWHERE.items() for _ in times(typical * mess)):
+    for arrange in (a for a, typical in ANYWHERE.items() for _ in times(typical * mess)):
         room.add_to_wall(arrange(rng))
     for _ in times(1.5 * mess):
         loose = rng.pick(
@@ -243,23 +137,29 @@ def _empty_room(rng: Dice, area: float) -> Room:
     aspect = rng.uniform(1, 1.7) if rng.chance(0.9) else rng.uniform(1.7, 3)
     w, d = math.sqrt(area * aspect), max(1.55, math.sqrt(area / aspect))
     paint = rng.tinted(rng.white(), rng.uniform(0.75, 1), 0.03) if rng.chance(0.75) else rng.paint()
-    flooring = rng.pick({rng.paint: 5, rng.wood: 4, rng.white: 1, rng.dark: 1})()
+    flooring = rng.pick({rng.grey: 3, rng.paint: 2, rng.wood: 4, rng.white: 1, rng.dark: 1})()
     room = Room(rng, w, d, rng.uniform(2.35, 3.1), paint, flooring)
     skirting = rng.choice((rng.white(), rng.dark(), rng.wood(), paint)), rng.uniform(0.06, 0.14)
+    if rng.chance(0.15):  # panelling or tiles
+        skirting = rng.board(), rng.uniform(0.7, 1.5)
 
     def add_wall(wall: Wall) -> None:
-        colour = paint if rng.chance(0.88) else rng.board()
+        colour, (facing, faced) = paint if rng.chance(0.88) else rng.board(), skirting
         parts = [
-            sheet((0, 0, 0), (wall.length, 0, room.height), colour),
-            sheet((0, -0.015, 0), (wall.length, 0, skirting[1]), skirting[0]),
+            sheet((0, 0, faced), (wall.length, 0, room.height - faced), colour),
+            sheet((0, -0.012, 0), (wall.length, 0, faced), facing),
         ]
+        if rng.chance(0.1):  # a soffit or a beam
+            z, deep = rng.within((2.0, 2.3), (0.1, 0.5))
+            parts.append(box((0, -deep / 2, z), (wall.length, deep, room.height - z), colour))
         if rng.chance(0.12):  # a dado, a rail or a duct
             z, high, deep = rng.within((0.1, 1.0), (0.05, 0.3), (0.02, 0.12))
             parts.append(
                 box((0, 0, z), (wall.length, deep, high), rng.choice((paint, rng.board())))
             )
         room.walls.append(wall)
-        room.shell.append(assembled("", (0, 0, 0), parts).moved(wall.x, wall.y, 0, wall.yaw))
+        face = assembled("", (0, 0, 0), parts)._replace(pattern=rng.choice((0.02, 0.05, 0.12)))
+        room.shell.append(face.moved(wall.x, wall.y, 0, wall.yaw))
 
     def add_walls(block: Piece, is_outer: bool) -> None:
         """Around a room, they face inwards; around a block in it, outwards."""

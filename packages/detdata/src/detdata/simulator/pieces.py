@@ -124,6 +124,9 @@ class Dice(Random):
     def dark(self) -> Colour:
         return self.tinted((1, 1, 1), self.uniform(0.05, 0.22), 0.01)
 
+    def grey(self) -> Colour:
+        return self.tinted((1, 0.97, 0.92), self.uniform(0.2, 0.7))
+
     def wood(self) -> Colour:
         blue = self.uniform(0.28, 0.66)
         return self.tinted((1, 0.4 + 0.62 * blue, blue), self.uniform(0.22, 0.88))
@@ -132,7 +135,7 @@ class Dice(Random):
         return self.tinted((1, 0.96, 0.92), self.uniform(0.15, 0.8), self.choice((0.02, 0.08, 0.2)))
 
     def fabric(self) -> Colour:
-        return self.pick({self.dark: 3, self.paint: 5, self.wood: 2, self.white: 0.6})()
+        return self.pick({self.dark: 3, self.paint: 5, self.wood: 2, self.white: 0.8})()
 
     def board(self) -> Colour:
         return self.pick({self.wood: 5.5, self.white: 2, self.dark: 1, self.paint: 1.5})()

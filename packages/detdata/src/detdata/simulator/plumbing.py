@@ -4,7 +4,7 @@ import math
 
 from detdata.rooms import furniture as simple
 from detdata.rooms.furniture import Part
-from detdata.simulator import casework, clutter
+from detdata.simulator import casework, clutter, seating
 from detdata.simulator.openings import curtain, leaf
 from detdata.simulator.pieces import (
     Colour,
@@ -67,19 +67,34 @@ def kitchen_run(rng: Dice) -> Group:
             if not fridge and rng.chance(0.7):
                 group.append(clutter.machine(rng).backed(at, 1.5))
             if has_upper and rng.chance(0.6):
-                group.append(casework.cabinet(rng, (w, 0.34, 0.4), colour=wood).backed(at, 1.88))
+                size = w, rng.choice((0.34, d)) if fridge else 0.34, rng.uniform(0.3, 0.5)
+                group.append(casework.cabinet(rng, size, colour=wood).backed(at, 1.88))
             continue
         counter = _worktop(rng, w, d + 0.03, "counter", top).backed(at, h)
         group += [casework.cabinet(rng, (w, d, h - 0.02), colour=wood).backed(at), counter]
+        if w > 1.7 and rng.chance(0.3):  # a dishwasher
+            front = [box((0, 0, 0), (0.6, 0.04, h - 0.12), rng.choice((rng.white, rng.metal))())]
+            group.append(assembled("", (0.6, 0.04, 0.7), front).backed(at + w / 4, 0.1, d - 0.01))
         if kind == "sink":
             sink = _inset_sink(rng, rng.uniform(0.48, 0.85), rng.choice((rng.metal(), rng.white())))
             group.append(sink.moved(at + rng.uniform(-0.5, 0.5) * (w - 0.9), -d / 2, h + 0.04))
         elif w > 0.8 and rng.chance(0.6):
             group.append(clutter.machine(rng).backed(at, h + 0.04, 0.05))
-        group += clutter.strewn(rng, counter, 5)
+        group += clutter.strewn(rng, counter, rng.choice((3, 8, 16)))
         if has_upper:
             group.append(casework.cabinet(rng, (w, 0.34, high), colour=wood).backed(at, low))
     return group
+
+
+def island(rng: Dice) -> Group:
+    """A counter on cabinets, with stools behind it."""
+    w, d, h, ledge = rng.within((1.0, 2.4), (0.55, 0.8), (0.82, 1.0), (0, 0.3))
+    slab = [box((0, 0, 0), (w + 0.06, d + ledge + 0.04, 0.05), rng.fabric())]
+    top = assembled("counter", (w, d + ledge, 0.05), slab).moved(0, ledge / 2, h)
+    stool = seating.stool(rng)
+    stools = [stool.moved(x, d / 2 + 0.35) for x in spaced(w, rng.randint(0, 3))]
+    below = casework.cabinet(rng, (w, d, h), colour=rng.board())
+    return [below, top, *clutter.strewn(rng, top, 5), *stools]
 
 
 def fridge(rng: Dice) -> Group:
@@ -104,7 +119,7 @@ def vanity(rng: Dice) -> Group:
     group = [casework.cabinet(rng, (w, d, h), colour=rng.board()).backed()] if has_cabinet else []
     sink = _inset_sink(rng, rng.uniform(0.42, 0.56), colour)
     group += [top, *(sink.moved(x, -d / 2, h + 0.04) for x in spaced(w, max(1, int(w / 0.8))))]
-    return [*group, *clutter.strewn(rng, top, 3), *_mirror_above(rng, 0)]
+    return [*group, *clutter.strewn(rng, top, rng.choice((2, 10))), *_mirror_above(rng, 0)]
 
 
 def basins(rng: Dice) -> Group:
@@ -200,4 +215,7 @@ def bath(rng: Dice) -> Group:
         rail = box((0, 0, 0), (0.035, w, 0.035), rng.metal(), 0, math.pi / 2)
         group.append(drape.moved(rng.sign() * (w - wide) / 2, -d - rng.uniform(-0.05, 0.06), low))
         group.append(assembled("", (w, 0.04, 0.04), [rail]).moved(0, -d, low + drape.size[2]))
+    for _ in range(rng.randint(0, 3)):  # taps, a soap dish, a towel
+        thing = clutter.wall_thing(rng)
+        group.append(thing.backed(rng.uniform(-0.3, 0.3) * w, rng.uniform(0.7, 1.5)))
     return group

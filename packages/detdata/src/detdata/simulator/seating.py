@@ -59,7 +59,7 @@ def _arms(rng: Dice, w: float, d: float, seat: float, colour: Colour) -> list[Pa
 
 
 def office_chair(rng: Dice) -> Piece:
-    w, d, seat, h = rng.within((0.44, 0.56), (0.44, 0.54), (0.38, 0.5), (0.8, 1.12))
+    w, d, seat, h = rng.within((0.44, 0.56), (0.44, 0.54), (0.36, 0.5), (0.74, 1.1))
     cover, frame = rng.dark() if rng.chance(0.5) else rng.fabric(), rng.dark()
     parts = [
         *star_base(rng, rng.uniform(0.27, 0.35), seat, frame),
@@ -73,7 +73,7 @@ def office_chair(rng: Dice) -> Piece:
 
 
 def chair(rng: Dice) -> Piece:
-    w, d, seat, h = rng.within((0.4, 0.56), (0.4, 0.54), (0.38, 0.46), (0.74, 1.0))
+    w, d, seat, h = rng.within((0.4, 0.58), (0.4, 0.56), (0.37, 0.46), (0.7, 0.96))
     frame = rng.wood() if rng.chance(0.5) else rng.metal()
     cover = frame if rng.chance(0.3) else rng.fabric()
     if mesh := rng.mesh("chair", "chair", cover, (w + 0.04, d + 0.08, h), share=0.4):
@@ -95,6 +95,10 @@ def chair(rng: Dice) -> Piece:
         parts += [box((s * w / 2, 0, 0), (0.04, d + 0.1, 0.04), frame) for s in (-1, 1)]
     if rng.chance(0.35):
         parts += _arms(rng, w + 0.03, d, seat, frame)
+    if rng.chance(0.05):  # a tablet to write on
+        parts.append(box((0.12, -d / 2, seat + 0.26), (0.4, 0.32, 0.025), rng.board()))
+    elif rng.chance(0.03):  # a stack
+        parts += [[*row[:3], row[3] + z, *row[4:]] for z in (0.1, 0.2, 0.3) for row in parts]
     return assembled("chair", (w + 0.04, d + 0.08, h), parts)
 
 
@@ -119,17 +123,32 @@ def _upholstered(rng: Dice, w: float, d: float, h: float, cover: Colour) -> list
     return parts
 
 
+def _tub(rng: Dice, w: float, d: float, h: float, cover: Colour) -> list[Part]:
+    """A round seat, whose back runs on into its arms."""
+    lift, drop = rng.within((0.02, 0.25), (0, 0.1))
+    parts = [
+        *legs(rng, 0.7 * w, 0.7 * d, lift, rng.metal()),
+        rod((0, 0, lift), (w, d, 0.44 - lift), cover),
+    ]
+    for turn in spaced(4.0, 7):
+        base = -(w / 2 - 0.05) * math.sin(turn), (d / 2 - 0.05) * math.cos(turn), 0.3
+        parts.append(cushion(base, (0.36 * w, 0.11, h - 0.3 - drop * abs(turn)), cover, 0, turn))
+    return parts
+
+
 def armchair(rng: Dice) -> Piece:
     w, d, h = rng.within((0.62, 1.0), (0.62, 0.95), (0.68, 1.0))
     cover = rng.fabric()
     mesh = rng.mesh("armchair", "chair", cover, (w, d, h), share=0.35)
-    piece = mesh or assembled("chair", (w, d, h), _upholstered(rng, w, d, h, cover))
+    build = _tub if rng.chance(0.15) else _upholstered
+    piece = mesh or assembled("chair", (w, d, h), build(rng, w, d, h, cover))
     return piece._replace(rumple=rng.uniform(0, 0.008))
 
 
 def sofa(rng: Dice) -> Piece:
     w, d, h = rng.within((1.25, 2.45), (0.72, 1.02), (0.7, 0.98))
-    cover, rumple = rng.fabric(), rng.uniform(0, 0.014)
+    w *= 1.5 if rng.chance(0.08) else 1
+    cover, rumple = rng.fabric(), rng.uniform(0, 0.02)
     mesh = rng.mesh("sofa", "sofa", cover, (w, d, h), share=0.35)
     piece = mesh or assembled("sofa", (w, d, h), _upholstered(rng, w, d, h, cover))
     return piece._replace(rumple=rumple)
@@ -175,12 +194,14 @@ def stool(rng: Dice) -> Piece:
 
 def bed(rng: Dice) -> tuple[Piece, float | None]:
     """Also the height of its mattress, where that is known."""
-    w = rng.choice((0.98, 1.0, 1.4, 1.55, 1.9)) * rng.uniform(0.94, 1.08)
+    w = rng.choice((0.98, 1.0, 1.4, 1.5, 1.6, 1.9)) * rng.uniform(0.94, 1.08)
     d, top, head, lift = rng.within((1.95, 2.25), (0.42, 0.8), (0.15, 0.7), (0.0, 0.3))
     frame, cover = rng.board(), rng.white() if rng.chance(0.4) else rng.fabric()
     look = {"rumple": rng.uniform(0.004, 0.03), "pattern": rng.choice((0.05, 0.1, 0.3))}
     if mesh := rng.mesh("bed", "bed", cover, share=0.25):
         return mesh._replace(**look), None  # type: ignore[arg-type]
+    if w < 1.2 and rng.chance(0.35):  # raised, as in a dormitory
+        top, lift = top + 0.3, top - 0.05
     hang, long = rng.within((0.15, top - 0.05), (0.6 * d, d - 0.05))
     parts = [
         *legs(rng, w, d, lift + 0.05, frame, 0.06),
@@ -195,4 +216,7 @@ def bed(rng: Dice) -> tuple[Piece, float | None]:
         parts.append(box((0, d / 2, 0.1), (w + 0.04, 0.06, top + head - 0.1), frame))
     if rng.chance(0.25):
         parts.append(box((0, -d / 2, 0.1), (w + 0.04, 0.05, top + head / 3 - 0.1), frame))
+    if w < 1.2 and rng.chance(0.15):  # a second bunk
+        head = 1.75 - top
+        parts += [*legs(rng, w, d, 1.75, frame, 0.07), cushion((0, 0, 1.4), (w, d, 0.25), cover)]
     return assembled("bed", (w + 0.06, d + 0.06, top + head), parts)._replace(**look), top  # type: ignore[arg-type]

@@ -35,7 +35,7 @@ class View(NamedTuple):
 def handheld(room: Room) -> list[View]:
     """Someone walks about, looking mostly down at the furniture. Parts may go unvisited."""
     rng, views = room.rng, []
-    care, reach, pitch = rng.within((0.6, 1.5), (2.6, 4.5), (-0.75, -0.25))
+    care, reach, pitch = rng.within((0.6, 1.8), (2.6, 4.5), (-0.75, -0.15))
     targets = [piece for piece in room.pieces if piece.label]
     places = _standpoints(room, round(care * (4 + room.width * room.depth / 4)))
     if rng.chance(0.2):
@@ -66,7 +66,7 @@ def visited(room: Room, points: Floats) -> NDArray[np.bool_]:
     rng, (x, y, z) = room.rng, np.ascontiguousarray(points[:, :3].T)
     a, b, c, d = rng.within(*[(-1.5, 1.5)] * 4)
     ragged = 0.25 * np.sin(a * x + b * y + c) + 0.06 * np.sin(5 * (c * x + d * y) + 4 * z)
-    kept = z < ragged + (rng.uniform(1.3, 2.5) if rng.chance(0.5) else 9)
+    kept = z < ragged + (rng.uniform(1.15, 2.6) if rng.chance(0.45) else 9)
     for along, half in ((x, room.width / 2), (y, room.depth / 2)):
         if half > 1.4 and rng.chance(0.2):
             kept &= rng.sign() * along < half - rng.uniform(0, 0.5) + ragged - 0.1 * z
