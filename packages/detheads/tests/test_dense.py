@@ -58,3 +58,15 @@ def test_a_scene_without_boxes_only_lowers_the_scores(rotated):
     terms.total.backward()
     assert terms.classes > 0 and terms.center == terms.giou == 0
     assert all(parameter.grad.isfinite().all() for parameter in head.parameters())
+
+
+def test_the_copies_that_fill_up_a_small_scene_are_no_queries_and_cost_nothing():
+    (points, features, bounds), head = scene(), new_head().eval()
+    targets = Targets.pad([BOXES], [LABELS])
+    best = head.select(points, features, bounds).index[0, 0].item()
+    rows = [*range(best), *range(best + 1, 64), best]
+    plain, filled = (
+        run(head, (points[:, own], features[:, own], bounds)) for own in (rows, rows + [best] * 30)
+    )
+    assert filled[0].index.tolist() == plain[0].index.tolist()
+    torch.testing.assert_close(head.loss(*filled, targets).total, head.loss(*plain, targets).total)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from detheads.blocks import MLP, take_rows
 from detheads.heads.base import Head
-from detheads.heads.dense_loss import dense_loss
+from detheads.heads.dense_loss import dense_loss, repeats
 from detheads.records import LossTerms, Prediction, Proposals, Selection, Targets, Task
 from detheads.settings import DenseSettings
 
@@ -50,7 +50,7 @@ class DenseHead(Head):
         scene = self.projection(features)
         hidden, logits, code = self.mlps[0](scene)
         first = self._decode(logits, code + nn.functional.pad(points, (0, sum(_CODE[1:]))))
-        index = logits.amax(-1).topk(self.queries).indices
+        index = logits.amax(-1).masked_fill(repeats(points), -math.inf).topk(self.queries).indices
         codes = [first.center, first.size, first.heading_logits, first.heading_residuals]
         return Selection(
             points=points,

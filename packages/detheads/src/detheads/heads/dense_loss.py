@@ -29,6 +29,11 @@ class _Assignment(NamedTuple):
     """Whether its score should be its IoU with that box, and not 0."""
 
 
+def repeats(points: Tensor) -> Tensor:
+    """(batch, M): the copies of its last point, with which a small scene fills its rows."""
+    return F.pad((points[:, 1:] == points[:, :-1]).all(-1), (1, 0))
+
+
 def dense_loss(
     selection: Selection,
     layers: Sequence[Prediction],
@@ -50,7 +55,8 @@ def dense_loss(
     is_class = labels[..., None] == torch.arange(rows.class_logits.shape[-1], device=box.device)
     scores = _quality_loss(rows.class_logits, is_class * (iou.detach() * is_scored)[..., None])
     of_first, of_layers = scores.split([count, by_layer[0].numel() // 7], 1)
-    classes = of_first.sum() / is_scored[:, :count].sum().clamp(min=1)
+    is_new = ~repeats(selection.points)
+    classes = (of_first * is_new).sum() / is_scored[:, :count].sum().clamp(min=1)
     classes = classes + len(layers) * of_layers.sum() / is_scored[:, count:].sum().clamp(min=1)
     points = _quality_loss(selection.point_logits, is_class[:, :count] & is_inside[..., None])
 
@@ -70,7 +76,7 @@ def dense_loss(
         heading_class=distance(rows.heading_logits, axes) / 2,
         heading_residual=distance(rows.heading_residuals, stretch) / 2,
         giou=settings.iou_weight * ((1 - iou) * weights).sum(),
-        points=settings.point_weight * points.sum() / is_inside.sum().clamp(min=1),
+        points=settings.point_weight * (points * is_new).sum() / is_inside.sum().clamp(min=1),
     )
 
 
@@ -93,6 +99,7 @@ def _assign_points(
     x, y, z = (points[:, None] - boxes[..., :3]).unbind(-1)
     offsets = torch.stack([*into_frame(x, y, boxes[..., 6]), z], -1).abs()
     outside = (offsets - boxes[..., 3:6] / 2 - _MARGIN).amax(-1).clamp(min=0)
+    outside = outside.masked_fill(repeats(points)[:, None], _FAR)
     cost = (offsets / (boxes[..., 3:6] + 0.3)).norm(dim=-1) + 20 * outside
     closest = cost.topk(min(settings.central_points, points.shape[1]), largest=False)
     is_central = (cost <= closest.values[..., -1:]) & (outside == 0)
