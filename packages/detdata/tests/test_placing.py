@@ -78,7 +78,7 @@ def test_no_defect_moves_a_real_floor(samples):
         xyz = detdata.read_scan(path).xyz
         _, clean = place_scan(Scan(xyz))
         for defect in DEFECTS:
-            assert_placed_alike(xyz, defect, clean)
+            assert np.abs(assert_placed_alike(xyz, defect, clean)[:2]).max() < 0.04
 
 
 def test_a_clean_room_keeps_its_points_and_stays_level():

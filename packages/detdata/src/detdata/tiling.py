@@ -15,8 +15,10 @@ from detdata.records import Floats, Scene
 
 _UNDER_FLOOR = 0.08
 """Metres. An upper storey begins this far below its floor, and so above the ceiling there."""
-_HEADROOM = 1.8
+_HEADROOM = 1.2
 """Metres. What is higher, such as a ceiling, has no say in where a storey's middle is."""
+_RIM = 0.12
+"""The share of a storey's points at each side, whose mean says where that side is."""
 _SLACK = 1.3
 """A scene may be this many times a tile's side and still be taken whole."""
 _LEAST_POINTS = 100
@@ -50,8 +52,9 @@ def storeys(scene: Scene) -> Iterator[tuple[Scene, Floats]]:
 
 def floor_middle(xyz: Floats, floor: float) -> Floats:
     """(3,): the middle of a storey's footprint, from points that are spread evenly over it."""
-    lived_in = xyz[xyz[:, 2] < floor + _HEADROOM]
-    return np.append(np.percentile(lived_in[:, :2], [2, 98], axis=0).mean(0), floor)
+    plan = np.sort(xyz[xyz[:, 2] < floor + _HEADROOM, :2], 0)
+    rim = max(1, int(_RIM * len(plan)))
+    return np.append((plan[:rim] + plan[-rim:]).mean(0) / 2, floor)
 
 
 def is_floor(scene: Scene, side: float) -> bool:
