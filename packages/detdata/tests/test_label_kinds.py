@@ -129,3 +129,15 @@ def test_labelled_scans_are_found_at_any_depth(tmp_path):
     data = open_dataset(tmp_path)
     assert [entry.name for entry in (*data.train, *data.val)] == ["a", "b", "c"]
     assert "d.ply is in neither split" in data.notes[0]
+
+
+@pytest.mark.parametrize("name", [None, " "])
+def test_a_box_without_a_class_is_refused(tmp_path, name):
+    ones = dict.fromkeys("xyz", 1)
+    box = {
+        "obj_type": name,
+        "psr": {"position": ones, "scale": ones, "rotation": ones | {"x": 0, "y": 0}},
+    }
+    (tmp_path / "a.json").write_text(json.dumps([box]))
+    with pytest.raises(DataError, match=r"a\.json: box 1 has no class"):
+        read_labels(tmp_path / "a.json")

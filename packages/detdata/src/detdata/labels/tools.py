@@ -74,6 +74,8 @@ def checked(boxes: list[list[float]], names: list[str], path: Path) -> Labels:
             raise DataError(
                 f"{path}: box {index + 1} needs finite numbers and positive sizes. Correct it"
             )
+        if names[index] is None or not str(names[index]).strip():
+            raise DataError(f"{path}: box {index + 1} has no class. Give it one")
     table[:, 6] = wrap(table[:, 6])
     return Labels(table, tuple(str(name).strip() for name in names))
 
