@@ -62,6 +62,8 @@ def simulate_room(index: int, settings: RoomSettings = RoomSettings()) -> Scene:
     # As in a simplified mesh, flat walls and floors have fewer points than furniture.
     area = room.width * room.depth + 2 * (room.width + room.depth) * room.height
     spacing = max(0.014, math.sqrt(area / settings.points) * dice.uniform(0.55, 0.8))
+    if dice.chance(0.12):  # a phone's coarse mesh
+        spacing = max(spacing, dice.uniform(0.03, 0.05))
     spacings = np.full(len(pieces), spacing)
     spacings[: len(shell)] *= dice.uniform(1, 1.5)
     thin_kept = 1 if on_tripod else dice.uniform(0.2, 1.2)

@@ -90,9 +90,11 @@ def workstations(rng: Dice) -> Group:
             own.append(clutter.lamp(rng, 0.5).moved(rng.sign() * w * 0.4, d / 4, h))
         if rng.chance(0.85):
             own += moved(_seated(rng, chair, rng.gauss(0, w / 8), d / 2, rng.random()), yaw=math.pi)
-        if rng.chance(0.12):
-            size = w * rng.uniform(0.6, 1), 0.35, rng.uniform(0.35, 0.6)
-            own.append(casework.cabinet(rng, size).moved(0, (d - 0.35) / 2, rng.uniform(1.3, 1.5)))
+        if rng.chance(0.2):
+            size = w * rng.uniform(0.6, 1), 0.35, rng.uniform(0.35, 0.9)
+            hung = casework.shelves(rng, size, has_books=rng.chance(0.5))
+            hung = casework.cabinet(rng, size) if rng.chance(0.5) else hung
+            own.append(hung.moved(0, (d - 0.35) / 2, rng.uniform(1.3, 1.5)))
         if rng.chance(0.55):
             filing = casework.drawers(rng, (0.4, 0.52, h - 0.1), "cabinet", rng.metal())
             under = rng.choice((filing, filing, clutter.trash_bin(rng), clutter.machine(rng)))

@@ -62,7 +62,7 @@ def tripod(room: Room) -> list[View]:
 
 
 def visited(room: Room, points: Floats) -> NDArray[np.bool_]:
-    """(N,): people often stop short of the ceiling, or of one side of a room, at a ragged edge."""
+    """(N,): people stop short of the ceiling or of a side, or scan one corner. Edges are ragged."""
     rng, (x, y, z) = room.rng, np.ascontiguousarray(points[:, :3].T)
     a, b, c, d = rng.within(*[(-1.5, 1.5)] * 4)
     ragged = 0.25 * np.sin(a * x + b * y + c) + 0.06 * np.sin(5 * (c * x + d * y) + 4 * z)
@@ -70,6 +70,10 @@ def visited(room: Room, points: Floats) -> NDArray[np.bool_]:
     for along, half in ((x, room.width / 2), (y, room.depth / 2)):
         if half > 1.4 and rng.chance(0.2):
             kept &= rng.sign() * along < half - rng.uniform(0, 0.5) + ragged - 0.1 * z
+    targets = [piece for piece in room.pieces if piece.label and piece.z < 0.2]
+    if targets and rng.chance(0.1):  # or else only bathrooms would be small
+        target = rng.choice(targets)
+        kept &= np.hypot(x - target.x, y - target.y) < rng.uniform(1.2, 2.4) + ragged
     return kept
 
 
