@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.measure import Row
-from dest3d.process import keep_freed_memory
+from dest3d.cli.process import keep_freed_memory
 
 GROUPS = {
     **dict.fromkeys(["scan", "layer", "points", "hilbert", "sparse"], "operators"),

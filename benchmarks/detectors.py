@@ -10,14 +10,14 @@ from lightning.fabric.utilities import move_data_to_device
 import detdata
 from benchmarks.floors import floor_of
 from benchmarks.measure import Row, compare
-from dest3d.detector import Detector
-from dest3d.evaluation import evaluate
-from dest3d.hardware import products_in
-from dest3d.presets import PRESETS
+from dest3d.model.detector import Detector
+from dest3d.evaluation.scoring import evaluate
+from dest3d.config.hardware import products_in
+from dest3d.config.presets import PRESETS
 from dest3d.training.batches import Batches
 from dest3d.training.card import card_for
 from dest3d.training.data import open_data
-from dest3d.training.job import job_from
+from dest3d.config.job import job_from
 from dest3d.training.schedule import learning_rate
 from dest3d.training.step import batch_loss, new_optimizer, take_step
 
@@ -42,7 +42,7 @@ class Subject:
         )
         self.batch, room = self.batch_at(0), self.data.train[0].load()
         self.predict = partial(self.detector.predict, detdata.Scan(room.xyz, room.rgb))
-        self.examine = partial(self.detector.examine, room)
+        self.examine = partial(self.detector.predict_scene, room)
         """From points in the model's frame to boxes: `predict`, without placing the scan."""
 
     def batch_at(self, step: int):

@@ -14,7 +14,7 @@ from benchmarks import peers
 from benchmarks.floors import floor_of
 from benchmarks.inputs import SHAPES, cloud, layer_inputs, room, scan_inputs
 from benchmarks.measure import Row, compare, forward, peak_megabytes, with_backward
-from dest3d.hardware import products_in
+from dest3d.config.hardware import products_in
 
 GPU_BATCH = {"S": 8, "V": 1}
 

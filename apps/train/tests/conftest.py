@@ -5,8 +5,8 @@ import pytest
 
 import detdata
 from dest3d.cli import main
-from dest3d.presets import PRESETS
-from dest3d.shrunk import toy_of
+from dest3d.config.presets import PRESETS
+from dest3d.config.toys import toy_of
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def toy():
 @pytest.fixture(scope="session")
 def toy_config(toy, tmp_path_factory):
     """Writes a shrunken preset as a file for --config."""
-    from dest3d.training.job import job_from, write_config
+    from dest3d.config.job import job_from, write_config
 
     def write(name):
         path = tmp_path_factory.mktemp("config") / "config.yaml"

@@ -13,8 +13,8 @@ import yaml
 import detdata
 import detdata.geometry
 from dest3d import Detector
-from dest3d.presets import PRESETS
-from dest3d.training.job import read_config
+from dest3d.config.presets import PRESETS
+from dest3d.config.job import read_config
 
 APP = Path(__file__).parent.parent
 

@@ -9,7 +9,7 @@ import torch
 
 import detheads
 import pcbackbones
-from dest3d.published import import_checkpoint
+from dest3d.model.published import import_checkpoint
 from detheads import Prediction, Proposals, Targets
 from pcbackbones.pointnet import build_levels
 

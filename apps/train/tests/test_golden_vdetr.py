@@ -6,7 +6,7 @@ import torch
 
 import issm
 import pcbackbones
-from dest3d.published import import_checkpoint
+from dest3d.model.published import import_checkpoint
 from detheads import Targets
 from detheads.heads.vdetr_loss import vdetr_matches
 

@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from dest3d.backends import use_backends
+from dest3d.cli.backends import use_backends
 from dest3d.errors import UsageError
-from dest3d.hardware import Device, products_in, require_precision
+from dest3d.config.hardware import Device, products_in, require_precision
 
 
 @pytest.fixture

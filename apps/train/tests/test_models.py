@@ -4,15 +4,15 @@ import pytest
 import torch
 
 import detdata
-from dest3d.commands.presets import parameter_count
-from dest3d.detector import Detector
-from dest3d.inputs import evaluation_sample, to_cloud
-from dest3d.plain import flatten
-from dest3d.presets import PRESETS
+from dest3d.cli.presets import parameter_count
+from dest3d.model.detector import Detector
+from dest3d.model.inputs import evaluation_sample, to_cloud
+from dest3d.config.plain import flatten
+from dest3d.config.presets import PRESETS
 from dest3d.training.batches import Batches
 from dest3d.training.card import card_for
 from dest3d.training.data import open_data
-from dest3d.training.job import job_from
+from dest3d.config.job import job_from
 from dest3d.training.schedule import learning_rate
 from dest3d.training.step import parameter_groups
 from detheads import Targets
@@ -160,12 +160,12 @@ def test_test_time_augmentation_undoes_its_mirrors(toy):
     detector, data, _ = build(toy("vdetr_sunrgbd"))
     scene = data.val[0].load()
     mirrored = replace(scene, xyz=scene.xyz * [-1, 1, 1])
-    plain, pooled = (detector.examine(scene, tta=tta).result for tta in (False, True))
+    plain, pooled = (detector.predict_scene(scene, tta=tta).result for tta in (False, True))
     assert len(pooled.boxes) > len(plain.boxes)
 
     # All four views of the mirrored scene are views of the scene, so the result is its mirror
     # image.
-    other = detector.examine(mirrored, tta=True).result
+    other = detector.predict_scene(mirrored, tta=True).result
     a, b = (p.boxes[p.objectness.argsort()] for p in (pooled, other))
     torch.testing.assert_close(a[:, :6], b[:, :6] * torch.tensor([-1, 1, 1, 1, 1, 1]))
     torch.testing.assert_close(a[:, 6].cos(), -b[:, 6].cos())

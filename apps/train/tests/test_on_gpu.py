@@ -17,13 +17,13 @@ import detheads
 import issm
 import pcbackbones
 import pcserialize
-from dest3d.detector import Detector
+from dest3d.model.detector import Detector
 from dest3d.errors import UsageError
-from dest3d.presets import PRESETS
+from dest3d.config.presets import PRESETS
 from dest3d.training.batches import Batches
 from dest3d.training.card import card_for
 from dest3d.training.data import open_data
-from dest3d.training.job import job_from
+from dest3d.config.job import job_from
 from dest3d.training.step import batch_loss, new_optimizer, take_step
 
 on_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a GPU")
@@ -166,13 +166,13 @@ def test_a_prediction_on_cuda_waits_twice_at_most_and_compiles_once(preset, monk
     detector, compiled = build(PRESETS[preset].settings)[1], []
     detector.network.cuda()
     rooms = [detdata.generate_room(n, detdata.RoomSettings(points=20_001 + n)) for n in range(16)]
-    detector.examine(rooms[0])
+    detector.predict_scene(rooms[0])
     monkeypatch.setattr(
         "triton.knobs.runtime.jit_cache_hook", lambda **k: compiled.append(k["repr"])
     )
     for room in rooms[1:]:
         with noting_waits() as waits:
-            detector.examine(room)
+            detector.predict_scene(room)
         assert len(waits) <= 2, waits
     assert not compiled
 

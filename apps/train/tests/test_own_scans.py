@@ -9,9 +9,9 @@ import torch
 
 import detdata
 from dest3d import Detector
-from dest3d.findings import Examined
-from dest3d.floors import examine_crowd, examine_floor
-from dest3d.suitability import shortfalls
+from dest3d.model.predictions import ScenePredictions
+from dest3d.model.tiling import predict_crowded, predict_by_tiles
+from dest3d.evaluation.splits import shortfalls
 from detdata.geometry import inside, turn_matrix
 from detheads import Proposals, box_iou
 
@@ -61,7 +61,7 @@ def test_prepare_view_and_train_on_a_raw_release(cli, toy_config, samples, tmp_p
 def test_a_model_of_rooms_sees_camera_views_with_their_floor_at_zero(
     cli, trained, samples, monkeypatch
 ):
-    examine, floors = Detector.examine, []
+    examine, floors = Detector.predict_scene, []
 
     def spy(detector, scene, *arguments, **keywords):
         floors.append(np.percentile(scene.xyz[:, 2], 0.5))
@@ -75,7 +75,7 @@ def test_a_model_of_rooms_sees_camera_views_with_their_floor_at_zero(
 
 
 def test_capped_points_are_said_to_cost_the_published_score(samples):
-    from dest3d.presets import PRESETS
+    from dest3d.config.presets import PRESETS
 
     data = detdata.open_dataset(samples / "sunrgbd_votenet")
     for preset, warns in [("vdetr_sunrgbd", True), ("3detr_sunrgbd", False)]:
@@ -195,9 +195,9 @@ def test_a_floor_has_no_doubled_or_cut_object(trained):
         boxes[is_cut, 3:6] /= 2
         boxes[:, :2] += 0.02 * boxes[:, 3:5] * torch.randn(len(boxes), 2).clamp(-1, 1)
         labels = torch.eye(len(seen))[seen > 0]
-        return Examined(Proposals(boxes, 0.5 + 0.4 * is_cut, labels), [], boxes[:, :3])
+        return ScenePredictions(Proposals(boxes, 0.5 + 0.4 * is_cut, labels), [], boxes[:, :3])
 
-    found = examine_floor(floor, oracle, Detector.load(trained).card).result
+    found = predict_by_tiles(floor, oracle, Detector.load(trained).card).result
     assert len(found.boxes) == len(floor.boxes)
     assert box_iou(found.boxes, torch.tensor(floor.boxes)).amax(0).min() > 0.9
 
@@ -229,11 +229,11 @@ def test_a_crowd_is_not_capped_by_the_queries(trained):
         seen = torch.tensor(tile.boxes[[inside(tile.xyz, box).sum() == 20 for box in tile.boxes]])[
             :50
         ]
-        return Examined(
+        return ScenePredictions(
             Proposals(seen, torch.ones(len(seen)), torch.ones(len(seen), 1)), [], seen[:, :3]
         )
 
-    found = examine_crowd(hall, with_50_queries, Detector.load(trained).card).result
+    found = predict_crowded(hall, with_50_queries, Detector.load(trained).card).result
     assert len(found.boxes) == 210
 
 

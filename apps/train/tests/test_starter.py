@@ -10,7 +10,7 @@ import torch
 import detdata
 import detheads
 from dest3d import Detector, starter
-from dest3d.presets import PRESETS
+from dest3d.config.presets import PRESETS
 from detdata.geometry import hulls, turn_matrix
 
 ROOM = detdata.simulate_room(-3, detdata.RoomSettings(simulated=True))

@@ -156,7 +156,7 @@ def test_checkpointing_changes_no_weight(cli, toy_config, tmp_path, preset):
 def test_the_batch_is_kept_by_checkpointing_first_and_accumulation_last(
     cli, train, tmp_path, monkeypatch, scenes, expected
 ):
-    from dest3d.training.job import read_config
+    from dest3d.config.job import read_config
 
     measure, sizes = memory._kept_bytes, {}
     monkeypatch.setattr(

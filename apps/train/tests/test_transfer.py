@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from dest3d.detector import Detector
+from dest3d.model.detector import Detector
 from dest3d.errors import UsageError
-from dest3d.model_file import ModelCard
-from dest3d.presets import PRESETS
-from dest3d.published.checkpoint import read_checkpoint
-from dest3d.transfer import init_backbone_from, init_from
+from dest3d.config.card import ModelCard
+from dest3d.config.presets import PRESETS
+from dest3d.model.published.checkpoint import read_checkpoint
+from dest3d.model.transfer import init_backbone_from, init_from
 from detdata import DataError
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from dest3d.errors import UsageError
-from dest3d.plain import from_plain, overlaid
-from dest3d.shrunk import toy_of
-from dest3d.training.job import Job, job_with, read_yaml
+from dest3d.config.plain import from_plain, overlaid
+from dest3d.config.toys import toy_of
+from dest3d.config.job import Job, job_with, read_yaml
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
 MAX_RUNS = 10_000

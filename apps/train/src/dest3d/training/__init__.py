@@ -1,1 +1,1 @@
-"""Training on Lightning. `run.train` is the way in."""
+"""Training. `run.train` is the way in, and `loop.fit` takes the steps."""

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from dest3d.inputs import to_cloud, visible
-from dest3d.model_file import ModelCard
-from dest3d.settings import Settings
+from dest3d.model.inputs import to_cloud, visible
+from dest3d.config.card import ModelCard
+from dest3d.config.settings import Settings
 from detdata import DataError, Entry, Scene, augment, class_indices
 from detdata.geometry import lengthwise
 from detdata.tiling import is_floor, random_window, storeys

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dest3d.console import progress_bar
+from dest3d.cli.console import progress_bar
 from dest3d.errors import UsageError
-from dest3d.floors import MAX_TILE, MIN_TILE
-from dest3d.model_file import ModelCard, read_model
-from dest3d.training.job import Job
+from dest3d.model.tiling import MAX_TILE, MIN_TILE
+from dest3d.model.model_file import ModelCard, read_model
+from dest3d.config.job import Job
 from detdata import Dataset, class_indices
 from detdata.orientation import spans, wall_yaw
 from detdata.placing import require_plausible

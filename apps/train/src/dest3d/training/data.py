@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from dest3d.errors import UsageError
-from dest3d.suitability import scored_entries, shortfalls, usable
-from dest3d.training.job import Job
+from dest3d.evaluation.splits import scored_entries, shortfalls, usable
+from dest3d.config.job import Job
 from detdata import Dataset, class_indices, generated_rooms, open_dataset
 
 

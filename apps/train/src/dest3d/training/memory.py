@@ -14,9 +14,9 @@ from lightning.fabric.utilities import move_data_to_device
 from torch import Tensor
 
 from dest3d.errors import UsageError
-from dest3d.network import Network
+from dest3d.model.network import Network
 from dest3d.training.batches import Batches
-from dest3d.training.job import Job
+from dest3d.config.job import Job
 from dest3d.training.recomputing import recomputing
 from dest3d.training.step import batch_loss
 from detdata import DataError

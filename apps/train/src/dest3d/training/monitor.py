@@ -7,9 +7,9 @@ from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
 
-from dest3d.console import messages, progress_bar, say
-from dest3d.evaluation import Evaluation
-from dest3d.tables import headline
+from dest3d.cli.console import messages, progress_bar, say
+from dest3d.evaluation.scoring import Evaluation
+from dest3d.evaluation.tables import headline
 from dest3d.training.module import Training
 
 _LINE_EVERY = 20

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import torch
 from lightning import Trainer
 
-from dest3d.detector import Detector
+from dest3d.model.detector import Detector
 from dest3d.errors import UsageError
-from dest3d.evaluation import Evaluation, evaluate
-from dest3d.hardware import Hardware, require_precision
-from dest3d.process import quiet_lightning
-from dest3d.report import report
-from dest3d.suitability import unseen_entries
+from dest3d.evaluation.scoring import Evaluation, evaluate
+from dest3d.config.hardware import Hardware, require_precision
+from dest3d.cli.process import quiet_lightning
+from dest3d.training.report import report
+from dest3d.evaluation.splits import unseen_entries
 from dest3d.training import account
 from dest3d.training.batches import Batches
 from dest3d.training.card import card_for
@@ -22,12 +22,12 @@ from dest3d.training.checkpoint import CheckpointIO
 from dest3d.training.data import open_data
 from dest3d.training.folder import RunFolder
 from dest3d.training.history import History
-from dest3d.training.job import Job, read_yaml, write_config
+from dest3d.config.job import Job, read_yaml, write_config
 from dest3d.training.memory import explaining_memory, fit_into_memory
 from dest3d.training.module import Training
 from dest3d.training.recomputing import recomputing
 from dest3d.training.supervisor import Supervisor
-from dest3d.transfer import init_backbone_from, init_from
+from dest3d.model.transfer import init_backbone_from, init_from
 from detdata import Dataset
 from detdata.files import write_text
 

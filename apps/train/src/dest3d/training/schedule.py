@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from dest3d.settings import OptimizerSettings, Settings
+from dest3d.config.settings import OptimizerSettings, Settings
 from dest3d.training.history import History
 
 _FLOOR = 1e-6

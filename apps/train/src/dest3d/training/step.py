@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dest3d.hardware import products_in
-from dest3d.network import Network
-from dest3d.settings import OptimizerSettings, Settings
+from dest3d.config.hardware import products_in
+from dest3d.model.network import Network
+from dest3d.config.settings import OptimizerSettings, Settings
 from dest3d.training.batches import Batch
 from dest3d.training.muon import Muon
 from detheads import LossTerms, Targets

@@ -1,0 +1,1 @@
+"""Scoring a detector. `dataset.evaluate` is the way in."""

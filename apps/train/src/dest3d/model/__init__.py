@@ -1,0 +1,1 @@
+"""From settings to a network, and from a scan to boxes."""

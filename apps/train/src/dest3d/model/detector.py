@@ -1,0 +1,209 @@
+"""A trained model, ready to find objects."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Self, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+from torch.utils._pytree import tree_map
+
+import detheads
+from dest3d.errors import UsageError
+from dest3d.model.predictions import ScenePredictions, Found
+from dest3d.model.tiling import predict_crowded, predict_by_tiles
+from dest3d.model.graphs import Function, captured
+from dest3d.config.hardware import require_triton_tools
+from dest3d.model.inputs import evaluation_sample, to_cloud
+from dest3d.model.model_file import ModelCard, read_model, write_model
+from dest3d.model.network import Network, bounds_of
+from dest3d.cli.process import keep_freed_memory
+from detdata import Placement, Scan, Scene, place_scan
+from detdata.orientation import wall_yaw
+from detdata.settings import Units, Up
+from detdata.tiling import is_floor, storeys
+from detheads import Proposals
+from pcbackbones import ScenePoints
+
+Nested = TypeVar("Nested")
+
+
+class Detector:
+    def __init__(self, card: ModelCard) -> None:
+        """An untrained model. `load` gives a trained one."""
+        keep_freed_memory()
+        self.card = card
+        self._graph: Function | None = None
+        self.network = Network(
+            card.settings, detheads.Task(card.mean_sizes, bool(card.settings.rotated))
+        )
+
+    @classmethod
+    def load(cls, path: str | Path, device: str | torch.device | None = None) -> Self:
+        """Read a model file, a run folder or "starter". By default it goes onto any GPU."""
+        card, weights = read_model(Path(path))
+        with torch.random.fork_rng(devices=[]):
+            detector = cls(card)
+        try:
+            detector.network.load_state_dict(weights)
+        except RuntimeError as error:
+            raise UsageError(
+                f"{path} has weights that do not fit its settings. Copy it again"
+            ) from error
+        device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        if device.type == "cuda":
+            require_triton_tools()
+        detector.network.to(device).eval()
+        return detector
+
+    @torch.no_grad()
+    def use_cuda_graph(self) -> None:
+        """Predict by replaying the network as a CUDA graph. Do not move the model afterwards.
+
+        A sparse backbone stays outside the graph, since its shapes change with each scan.
+        """
+        inputs = self.card.settings.inputs
+        if self._device.type != "cuda" or not (self._is_sparse or inputs.eval_points):
+            raise UsageError(
+                "A CUDA graph needs a model on a GPU, with a fixed number of points or a sparse "
+                "backbone. Predict without it"
+            )
+        self.network.eval()
+        cloud = torch.rand(inputs.eval_points or 1000, 3 + inputs.features, device=self._device)
+        if self._is_sparse:
+            self._graph = captured(self._decode, *self._encode(cloud))
+        else:
+            self._graph = captured(lambda cloud: self._decode(*self._encode(cloud)), cloud)
+
+    def save(self, path: str | Path, half: bool = False) -> None:
+        """With `half`, matrices are stored in float16, which halves the file."""
+        weights = self.network.state_dict()
+        if half:
+            weights = {name: w.half() if w.ndim > 1 else w for name, w in weights.items()}
+        write_model(Path(path), self.card, weights)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.card.classes
+
+    def predict(
+        self,
+        scan: str | Path | Scan | ArrayLike,
+        min_score: float | None = None,
+        *,
+        up: Up | None = None,
+        units: Units | None = None,
+        tta: bool = False,
+    ) -> Found:
+        """Find the objects in a scan of a room or of a whole floor.
+
+        Args:
+            scan: a file, or an (N, 3) or (N, 6) array of positions and colours.
+            min_score: by default the model's own, which its training run picked.
+            up: the scan's vertical axis. By default what the file or the room shows, or else z.
+            units: a name such as "mm", or a unit's length in metres. Likewise, or else metres.
+            tta: pool the boxes of the scan's four mirror images, in four times the time.
+        """
+        scene, placement = place_scan(scan, self.card.settings.inputs.frame, up, units)
+        least = self.card.min_score if min_score is None else min_score
+        return self.find(scene, placement, least, tta)
+
+    def find(
+        self, scene: Scene, placement: Placement, min_score: float, tta: bool = False
+    ) -> Found:
+        """The second half of `predict`, for a scene that is in the model's frame."""
+        found = detheads.for_best_class(self.predict_scene(scene, tta=tta).result)
+        boxes, labels, scores = (part[found.scores >= min_score].numpy() for part in found)
+        return Found(placement.restore(boxes), [self.classes[label] for label in labels], scores)
+
+    @torch.no_grad()
+    def predict_scene(
+        self, scene: Scene, seed: int = 0, tta: bool = False, by_stage: bool = False
+    ) -> ScenePredictions:
+        """Run the network and its post-processing on a scene in the model's frame."""
+        if scene.storeys:
+            return ScenePredictions.join(
+                self.predict_scene(storey, seed, tta, by_stage).restored(Placement(shift=shift))
+                for storey, shift in storeys(scene)
+            )
+        inputs, turn = self.card.settings.inputs, None
+        if inputs.align and not scene.is_room and (yaw := wall_yaw(scene.xyz)):
+            turn = Placement(yaw=yaw).into(inputs.frame, scene.xyz)
+            scene = replace(scene, xyz=turn.points(scene.xyz))
+        once = partial(self._room, seed=seed, tta=tta, by_stage=by_stage)
+        predict_room = partial(predict_crowded, predict_room=once, card=self.card)
+        if inputs.tile is not None and is_floor(scene, inputs.tile):
+            found = predict_by_tiles(scene, predict_room, self.card)
+        else:
+            found = predict_room(scene)
+        return found if turn is None else found.restored(turn)
+
+    def _room(self, scene: Scene, seed: int, tta: bool, by_stage: bool) -> ScenePredictions:
+        settings = self.card.settings
+        scene = evaluation_sample(scene, settings.inputs, seed)
+        cloud = self._cloud(scene)
+        stages, candidates = self._stages(cloud)
+        mirrors = [(-1, -1), (-1, 1), (1, -1)][: 3 if tta else settings.mirrors - 1]
+        views = [stages, *(self._mirrored_stages(scene, *mirror) for mirror in mirrors)]
+        pool = Proposals.join(s for view in views for s in view[-settings.postprocess.stages :])
+
+        found = [pool, *stages] if by_stage else [pool]
+        kept = [detheads.survivors(part, cloud[:, :3], settings.postprocess) for part in found]
+        candidates, kept, found = _on_host((candidates, kept, found), self._device)
+        winners = list(map(Proposals.where, found, kept))
+        if overlap := settings.postprocess.voting:
+            winners = [detheads.voted(*pair, overlap) for pair in zip(winners, found, strict=True)]
+        return ScenePredictions(winners[0], winners[1:], candidates)
+
+    def _cloud(self, scene: Scene) -> Tensor:
+        cloud = to_cloud(scene, self.card.settings.inputs)
+        return cloud.to(self._device, non_blocking=self._device.type == "cuda")
+
+    def _stages(self, cloud: Tensor) -> tuple[list[Proposals], Tensor]:
+        """Each stage's boxes, and the queries' points."""
+        *fields, starts = self._propose(cloud)
+        return list(map(Proposals, *fields)), starts
+
+    def _mirrored_stages(self, scene: Scene, x: int, y: int) -> list[Proposals]:
+        """Each stage's boxes for a mirror image, mirrored back."""
+        cloud = self._cloud(replace(scene, xyz=scene.xyz * np.array([x, y, 1], np.float32)))
+        back = cloud.new_tensor([x, y, 1, 1, 1, 1, x * y])
+        turn = cloud.new_tensor([0] * 6 + [torch.pi if x < 0 and self.card.settings.rotated else 0])
+        return [s._replace(boxes=s.boxes * back + turn) for s in self._stages(cloud)[0]]
+
+    def _propose(self, cloud: Tensor) -> list[Tensor]:
+        """The fields of `Proposals`, with an axis of stages, and then the queries' points."""
+        if self.network.training:
+            self.network.eval()
+        if self._graph and not self._is_sparse:
+            return self._graph(cloud)
+        return (self._graph or self._decode)(*self._encode(cloud))
+
+    def _encode(self, cloud: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        scene = self.network.backbone([cloud])
+        return scene.points, scene.features, bounds_of([cloud])
+
+    def _decode(self, points: Tensor, features: Tensor, bounds: Tensor) -> list[Tensor]:
+        output = self.network.decode(ScenePoints(points, features), bounds)
+        starts = output.selection.points[0, output.selection.index[0]]
+        return [*Proposals.join(self.network.proposals(output)), starts]
+
+    @property
+    def _is_sparse(self) -> bool:
+        return self.card.settings.backbone.kind == "sparse_resnet"
+
+    @property
+    def _device(self) -> torch.device:
+        return self.network.head.mean_sizes.device
+
+
+def _on_host(tensors: Nested, device: torch.device) -> Nested:
+    """Copy tensors, in lists and tuples, to the CPU with one wait for a GPU."""
+    is_cuda = device.type == "cuda"
+    copies = tree_map(lambda tensor: tensor.to("cpu", non_blocking=is_cuda), tensors)
+    if is_cuda:
+        torch.cuda.current_stream(device).synchronize()
+    return copies

@@ -1,0 +1,81 @@
+"""What a run says of itself: at its start, in its config and in its metrics."""
+
+import platform
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from typing import Any
+
+from dest3d.cli.console import say
+from dest3d.model.detector import Detector
+from dest3d.evaluation.scoring import Evaluation
+from dest3d.config.plain import differences
+from dest3d.config.presets import PRESETS
+from dest3d.config.settings import Settings
+from dest3d.training.batches import Batches
+from dest3d.training.history import History
+from dest3d.config.job import Job
+from detdata import Dataset
+
+_PACKAGES = "dest3d detdata detheads issm pcbackbones pcserialize torch lightning numba numpy"
+# These differ from a preset's values without changing its recipe.
+_NO_DEPARTURES = (
+    *("seed", "rooms.", "checkpointing is False", "accumulate is 1,"),
+    *("inputs.tile", "inputs.align", "inputs.ceiling"),
+)
+
+
+def departures(job: Job, batches: Batches, on_gpu: bool) -> list[str]:
+    """Every way in which the run is not its preset's recipe."""
+    preset = PRESETS[job.preset].settings
+    if job.preset == "finetune":  # its network is that of the model that it starts from
+        preset = replace(preset, **vars(job.model))
+    lines = differences(replace(job, epochs=preset.epochs, max_time=preset.max_time), preset)
+    if _length(job) != _length(preset):
+        lines.insert(0, f"the run lasts {_length(job)}, not {_length(preset)}")
+    settled = differences(batches.card.settings.inputs, job.inputs)
+    lines += [
+        f"inputs.{line}, to suit the data" for line in settled if not line.startswith("color is")
+    ]
+    if batches.batch_size != job.batch_size:
+        lines.append(f"the batch size is {batches.batch_size}, to suit the data and the processes")
+    if job.sync_batchnorm and batches.processes > 1 and not on_gpu:
+        lines.append("BatchNorm is not synchronised, which needs GPUs")
+    return [line for line in lines if not line.startswith(_NO_DEPARTURES)]
+
+
+def _length(settings: Settings) -> str:
+    epochs = settings.epochs and f"{settings.epochs} epoch{'s' * (settings.epochs > 1)}"
+    return " or ".join(limit for limit in (epochs, settings.max_time) if limit)
+
+
+def introduce(job: Job, data: Dataset, detector: Detector, kernels: str, notes: list[str]) -> None:
+    parameters = sum(parameter.numel() for parameter in detector.network.parameters())
+    boxes = "rotated" if detector.card.settings.rotated else "upright"
+    say(f"{job.preset}: {parameters:,} parameters, with {kernels}")
+    say(
+        f"Data: {data.description}; {len(data.train)} to train on, {len(data.val)} to validate on, "
+        f"{len(detector.classes)} classes, {boxes} boxes"
+    )
+    for note in notes:
+        say(f"  {note}")
+
+
+def record(data: Dataset, fingerprint: str, kernels: str, departures: list[str]) -> dict[str, Any]:
+    versions = {"python": platform.python_version()} | {n: version(n) for n in _PACKAGES.split()}
+    return {
+        "versions": versions,
+        "kernels": kernels,
+        "data": fingerprint,
+        "label_version": data.label_version,
+        "departures": departures,
+    }
+
+
+def metrics(best: Evaluation, history: History, data: Dataset) -> dict[str, Any]:
+    return best.plain() | {
+        "data": data.description,
+        "best": asdict(history.best),
+        "last": asdict(history.validations[-1]),
+        "validations": [asdict(validation) for validation in history.validations],
+        "seconds": round(history.seconds, 1),
+    }
