@@ -10,14 +10,14 @@ from lightning.fabric.utilities import move_data_to_device
 import detdata
 from benchmarks.floors import floor_of
 from benchmarks.measure import Row, compare
-from dest3d.model.detector import Detector
-from dest3d.evaluation.scoring import evaluate
 from dest3d.config.hardware import products_in
+from dest3d.config.job import job_from
 from dest3d.config.presets import PRESETS
+from dest3d.evaluation.scoring import score_entries
+from dest3d.model.detector import Detector
 from dest3d.training.batches import Batches
 from dest3d.training.card import card_for
 from dest3d.training.data import open_data
-from dest3d.config.job import job_from
 from dest3d.training.schedule import learning_rate
 from dest3d.training.step import batch_loss, new_optimizer, take_step
 
@@ -108,6 +108,6 @@ def memorise(device: str, preset: str = "dest_vdetr", steps: int = 500) -> Itera
         for step in range(steps):
             subject.batch = draws[step % len(draws)]
             subject.step(learning_rate(subject.job.optimizer, step / steps))
-        missed = 1 - evaluate(subject.detector, subject.data.train).mAP25
+        missed = 1 - score_entries(subject.detector, subject.data.train).mAP25
         name = f"1 - mAP@0.25 on 8 memorised rooms, {preset}, {precision}"
         yield Row(name, missed, None, "a limit", 0.1, 1, "")

@@ -13,8 +13,8 @@ import yaml
 import detdata
 import detdata.geometry
 from dest3d import Detector
-from dest3d.config.presets import PRESETS
 from dest3d.config.job import read_config
+from dest3d.config.presets import PRESETS
 
 APP = Path(__file__).parent.parent
 
@@ -37,10 +37,10 @@ def test_the_main_command_runs_a_trial_and_says_so(toy_config, tmp_path):
     }
     assert {path.name for path in run.iterdir()} == names
     assert json.loads((run / "metrics.json").read_text())["seconds"] >= 1
-    assert torch.load(run / "last.ckpt", weights_only=True)["dest3d_format"] == 1
+    assert torch.load(run / "last.ckpt", weights_only=True)["dest3d_format"] == 2
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", sorted(PRESETS.keys() - {"finetune"}))
 def test_every_preset_trains_saves_reloads_and_predicts(cli, toy_config, scans, tmp_path, name):
     keep_all = "--postprocess.min-points", 0  # untrained boxes may be too small to hold any
     cli("train", "--config", toy_config(name), *keep_all, "--out", tmp_path / "run")

@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import detdata
-from dest3d.errors import UsageError
 from dest3d.config.presets import PRESETS
+from dest3d.errors import UsageError
 
 ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

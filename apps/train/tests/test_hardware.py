@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from dest3d.cli.backends import use_backends
-from dest3d.errors import UsageError
 from dest3d.config.hardware import Device, products_in, require_precision
+from dest3d.errors import UsageError
 
 
 @pytest.fixture

@@ -5,14 +5,14 @@ import torch
 
 import detdata
 from dest3d.cli.presets import parameter_count
-from dest3d.model.detector import Detector
-from dest3d.model.inputs import evaluation_sample, to_cloud
+from dest3d.config.job import job_from
 from dest3d.config.plain import flatten
 from dest3d.config.presets import PRESETS
+from dest3d.model.detector import Detector
+from dest3d.model.inputs import evaluation_sample, to_cloud
 from dest3d.training.batches import Batches
 from dest3d.training.card import card_for
 from dest3d.training.data import open_data
-from dest3d.config.job import job_from
 from dest3d.training.schedule import learning_rate
 from dest3d.training.step import parameter_groups
 from detheads import Targets

@@ -17,13 +17,13 @@ import detheads
 import issm
 import pcbackbones
 import pcserialize
-from dest3d.model.detector import Detector
-from dest3d.errors import UsageError
+from dest3d.config.job import job_from
 from dest3d.config.presets import PRESETS
+from dest3d.errors import UsageError
+from dest3d.model.detector import Detector
 from dest3d.training.batches import Batches
 from dest3d.training.card import card_for
 from dest3d.training.data import open_data
-from dest3d.config.job import job_from
 from dest3d.training.step import batch_loss, new_optimizer, take_step
 
 on_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a GPU")

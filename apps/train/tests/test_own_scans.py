@@ -9,9 +9,9 @@ import torch
 
 import detdata
 from dest3d import Detector
-from dest3d.model.predictions import ScenePredictions
-from dest3d.model.tiling import predict_crowded, predict_by_tiles
 from dest3d.evaluation.splits import shortfalls
+from dest3d.model.predictions import ScenePredictions
+from dest3d.model.tiling import predict_by_tiles, predict_crowded
 from detdata.geometry import inside, turn_matrix
 from detheads import Proposals, box_iou
 
@@ -61,13 +61,13 @@ def test_prepare_view_and_train_on_a_raw_release(cli, toy_config, samples, tmp_p
 def test_a_model_of_rooms_sees_camera_views_with_their_floor_at_zero(
     cli, trained, samples, monkeypatch
 ):
-    examine, floors = Detector.predict_scene, []
+    predict_scene, floors = Detector.predict_scene, []
 
     def spy(detector, scene, *arguments, **keywords):
         floors.append(np.percentile(scene.xyz[:, 2], 0.5))
-        return examine(detector, scene, *arguments, **keywords)
+        return predict_scene(detector, scene, *arguments, **keywords)
 
-    monkeypatch.setattr(Detector, "examine", spy)
+    monkeypatch.setattr(Detector, "predict_scene", spy)
     monkeypatch.setattr(Detector, "classes", (*Detector.load(trained).classes[:-1], "night_stand"))
     cli("eval", trained, "--data", samples / "sunrgbd_mmdet3d")
     Detector.load(trained).predict(samples / "sunrgbd_mmdet3d/points/000017.bin")

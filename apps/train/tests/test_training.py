@@ -12,8 +12,8 @@ import time
 import pytest
 import torch
 
-from dest3d.training import memory, step, supervisor
-from dest3d.training.checkpoint import CheckpointIO
+from dest3d.training import loop, memory, step
+from dest3d.training.checkpoint import Checkpoint
 
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1"}
 on_posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
@@ -25,8 +25,8 @@ def train(toy_config, scans):
 
 
 def state(run):
-    checkpoint = CheckpointIO().load_checkpoint(run / "last.ckpt")
-    return checkpoint["state_dict"], checkpoint["optimizer_states"][0]["state"]
+    checkpoint = Checkpoint.load(run / "last.ckpt")
+    return checkpoint.weights, checkpoint.optimizer["state"]
 
 
 def finish(process):
@@ -99,7 +99,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(cli, refusal, train, tmp_path, m
         assert "free space" in refusal(
             *train, "--epochs", 2, "--validate-every", 1, "--out", tmp_path
         )
-    assert CheckpointIO().load_checkpoint(tmp_path / "last.ckpt")["history"]["step"] == 2
+    assert Checkpoint.load(tmp_path / "last.ckpt").history.step == 2
     assert not list(tmp_path.glob(".*"))
     assert "Wrote" in cli("train", "--resume", "--out", tmp_path)
 
@@ -108,16 +108,16 @@ def test_a_full_disk_leaves_the_last_checkpoint(cli, refusal, train, tmp_path, m
 def test_a_bad_step_is_explained_and_reaches_no_file(
     cli, refusal, train, tmp_path, monkeypatch, fault, behind
 ):
-    monkeypatch.setitem(supervisor._STEPS_BEHIND, "cpu", behind)  # 1 is as on a GPU
+    monkeypatch.setitem(loop._STEPS_BEHIND, "cpu", behind)  # 1 is as on a GPU
     batch_loss, steps = step.batch_loss, []
 
-    def failing(network, batch, precision):
+    def failing(network, batch, *options):
         steps.append(batch.names)
         if len(steps) == 4 and fault == "memory":
             torch.empty(1 << 50)
         if len(steps) == 4:
             batch.clouds[0][:, 3:] = torch.nan
-        return batch_loss(network, batch, precision)
+        return batch_loss(network, batch, *options)
 
     monkeypatch.setattr(step, "batch_loss", failing)
     message = refusal(*train, "--epochs", 3, "--validate-every", 1, "--out", tmp_path)
@@ -177,10 +177,12 @@ def test_the_batch_is_kept_by_checkpointing_first_and_accumulation_last(
 SPY = """
 import os, sys, torch
 from dest3d.cli import main
-from dest3d.training.module import Training
-def save(self):
-    torch.save(dict(self.named_parameters()), f"rank{self.global_rank}.pt")
-Training.on_train_end = save
+from dest3d.training.loop import Loop
+fit = Loop.fit
+def fit_and_save(self, *arguments, **options):
+    fit(self, *arguments, **options)
+    torch.save(dict(self.detector.network.named_parameters()), f"rank{self.fabric.global_rank}.pt")
+Loop.fit = fit_and_save
 main(sys.argv[1:])
 """
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 
-from dest3d.model.detector import Detector
-from dest3d.errors import UsageError
 from dest3d.config.card import ModelCard
 from dest3d.config.presets import PRESETS
+from dest3d.errors import UsageError
+from dest3d.model.detector import Detector
 from dest3d.model.published.checkpoint import read_checkpoint
 from dest3d.model.transfer import init_backbone_from, init_from
 from detdata import DataError
@@ -55,7 +55,10 @@ def test_a_class_that_both_models_have_keeps_its_row(toy, tmp_path):
     source = saved(model(toy("dest_starter"), "a", "b"), tmp_path)
     target = model(toy("dest_starter"), "c", "B", "d")
     fresh = target.network.head.point_classes.weight.clone()
-    assert "1 of the 3 classes" in init_from(target, tmp_path / "source")[-1]
+    assert (
+        "knows already: B. New classes: c, d. Classes that are dropped: a."
+        in init_from(target, tmp_path / "source")[-1]
+    )
     old, new = (d.network.head.point_classes.weight for d in (source, target))
     assert torch.equal(new[1], old[1]) and torch.equal(new[::2], fresh[::2])
 
@@ -81,7 +84,7 @@ def test_a_fusion_backbone_takes_groupfrees_pointnet(tmp_path):
     report = init_backbone_from(target, tmp_path / "source")
     fresh = fresh_entries(target.network.backbone.pointnet, source, "backbone.")
     assert fresh == {"up.1.weights.1", "up.1.norms.1.weight", "up.1.norms.1.bias"}
-    assert report[1] == "Starting fresh: up.1.weights.1, up.1.norms.1."
+    assert report[1] == "Starting fresh: backbone.up.1.weights.1, backbone.up.1.norms.1."
 
 
 @pytest.mark.parametrize("init", [init_from, init_backbone_from])

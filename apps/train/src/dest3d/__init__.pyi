@@ -1,2 +1,12 @@
-from .detector import Detector as Detector
-from .findings import Found as Found
+from .config.job import preset as preset
+from .config.parts import BackbonePart as BackbonePart
+from .config.parts import DecoderPart as DecoderPart
+from .config.parts import HeadPart as HeadPart
+from .config.parts import register as register
+from .errors import UsageError as UsageError
+from .evaluation.dataset import evaluate as evaluate
+from .model.detector import Detector as Detector
+from .model.predictions import Found as Found
+from .training.monitor import Monitor as Monitor
+from .training.monitor import Stopped as Stopped
+from .training.run import train as train

@@ -4,7 +4,6 @@ import os
 import re
 import secrets
 import textwrap
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -22,11 +21,7 @@ def reading(path: Path, kind: str, may_be_empty: bool = False) -> Iterator[None]
     try:
         if path.stat().st_size == 0 and not may_be_empty:
             raise DataError(f"{path} is empty. Save or copy it again")
-        with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "loadtxt: input contained no data"
-            )  # an error follows
-            yield
+        yield
     except DataError:
         raise
     except OSError as error:

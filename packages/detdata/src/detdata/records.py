@@ -140,6 +140,19 @@ class Dataset:
             digest.update(b"end of split")
         return digest.hexdigest()[:16]
 
+    def content_digest(self) -> str:
+        """A digest of every scan's whole file or, where it has no file, of its loaded points."""
+        digest = hashlib.sha256()
+        for entry in [*self.train, *self.val]:
+            if Path(entry.source).is_file():
+                with Path(entry.source).open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+            else:
+                scene = entry.load()
+                digest.update(scene.xyz.tobytes())
+                digest.update(b"" if scene.rgb is None else scene.rgb.tobytes())
+        return digest.hexdigest()[:16]
+
 
 def class_indices(names: Iterable[str], classes: Sequence[str]) -> NDArray[np.int64]:
     """Each name's place among the classes, or -1. Letter case and spacing do not count."""

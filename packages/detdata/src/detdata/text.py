@@ -2,8 +2,13 @@
 
 import csv
 import re
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
 
 from detdata.files import DataError
 
@@ -51,3 +56,10 @@ def is_blank(line: str) -> bool:
     """Empty, a spreadsheet's empty row, or a comment."""
     content = line.strip(' \t\r\n,;|"\x1a')
     return not content or (content.startswith(("#", "//")) and not _CELL_ERROR.match(content))
+
+
+def number_rows(lines: Iterable[bytes]) -> NDArray[np.float64]:
+    """(rows, columns) from lines of numbers between spaces. NumPy would warn if there were none."""
+    rows = (line for line in lines if line.partition(b"#")[0].strip())
+    first = next(rows, None)
+    return np.empty((0, 0)) if first is None else np.loadtxt(chain([first], rows), ndmin=2)

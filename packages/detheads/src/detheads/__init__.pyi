@@ -38,4 +38,5 @@ from .settings import GroupFreeSettings as GroupFreeSettings
 from .settings import PostprocessSettings as PostprocessSettings
 from .settings import TransformerSettings as TransformerSettings
 from .settings import VDETRSettings as VDETRSettings
+from .transformer import NoDecoder as NoDecoder
 from .transformer import TransformerDecoder as TransformerDecoder

@@ -19,5 +19,14 @@ class SceneObjectness(nn.Module):
 
     def forward(self, scenes: Sequence[Tensor], points: Tensor, targets: Targets) -> Tensor:
         """The mean focal loss over the layers' (batch, M, width) features at the points."""
-        logits = torch.stack([self.classifier(scene)[..., 0] for scene in scenes]).float()
-        return focal_loss(logits, holders(points, targets).any(1)).mean()
+        return self.loss(self.logits(scenes), points, targets)
+
+    def logits(self, scenes: Sequence[Tensor]) -> Tensor:
+        """(batch, layers, M) in float32, from each layer's (batch, M, width) features."""
+        with torch.autocast(scenes[0].device.type, enabled=False):
+            return torch.stack([self.classifier(scene.float())[..., 0] for scene in scenes], 1)
+
+    @staticmethod
+    def loss(logits: Tensor, points: Tensor, targets: Targets) -> Tensor:
+        """The mean focal loss of the `logits` at (batch, M, 3) points."""
+        return focal_loss(logits, holders(points, targets).any(1, keepdim=True)).mean()

@@ -1,7 +1,8 @@
 """The transformer decoders of GroupFree, 3DETR and V-DETR, as one family."""
 
+import operator
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -18,6 +19,13 @@ class DecoderOutput(NamedTuple):
     """(batch, M, width) after each layer that updates the scene."""
 
 
+class NoDecoder(nn.Module):
+    """A decoder without layers, for a head that finds boxes by itself."""
+
+    def forward(self, *_: Any) -> DecoderOutput:
+        return DecoderOutput([], [])
+
+
 class Attention(nn.MultiheadAttention):
     def __init__(self, width: int, heads: int, dropout: float) -> None:
         super().__init__(width, heads, dropout, batch_first=True)
@@ -32,7 +40,7 @@ class VertexAttention(nn.Module):
     `bias` turns (batch, M, 3) points and (batch, K, 7) boxes into (batch, heads, K, M).
     """
 
-    def __init__(self, width: int, heads: int, dropout: float, bias: nn.Module) -> None:
+    def __init__(self, width: int, heads: int, dropout: float, bias: nn.Module | None) -> None:
         super().__init__()
         self.heads, self.bias, self.dropout = heads, bias, nn.Dropout(dropout)
         self.query, self.out = nn.Linear(width, width), nn.Linear(width, width)
@@ -43,11 +51,14 @@ class VertexAttention(nn.Module):
     ) -> Tensor:
         # With keys and values shared, the heads are simply more queries.
         queries = self.query(query).unflatten(-1, (self.heads, -1)).transpose(1, 2).flatten(1, 2)
+        bias = None
+        if self.bias is not None:
+            bias = self.bias(points, boxes).flatten(1, 2)[:, None].to(queries.dtype)
         attended = F.scaled_dot_product_attention(
             queries[:, None],
             self.key(key)[:, None],
             self.value(value)[:, None],
-            self.bias(points, boxes).flatten(1, 2)[:, None].to(queries.dtype),
+            bias,
             self.dropout.p if self.training else 0.0,
         )
         by_query = attended[:, 0].unflatten(1, (self.heads, -1)).transpose(1, 2)
@@ -106,9 +117,13 @@ class TransformerDecoder(nn.Module):
 
     Args:
         make_bias: for the vdetr style: makes a layer's `VertexAttention` bias, given the heads.
+            V-DETR's is `issm.VertexBias`. Without it the attention has no bias.
         make_updater: makes the module `(scene, points) -> scene` that follows a layer, given the
             layer's index. Without it the scene features never change.
     """
+
+    run_block: Callable[..., Any] = operator.call
+    """Calls each large block. A trainer may put a checkpointing function in its place."""
 
     def __init__(
         self,
@@ -126,9 +141,8 @@ class TransformerDecoder(nn.Module):
         def cross() -> Attention | VertexAttention:
             if style != "vdetr":
                 return Attention(width, heads, settings.dropout)
-            if make_bias is None:
-                raise ValueError("the vdetr style needs make_bias, such as issm.VertexBias")
-            return VertexAttention(width, heads, settings.dropout, make_bias(heads))
+            bias = None if make_bias is None else make_bias(heads)
+            return VertexAttention(width, heads, settings.dropout, bias)
 
         self.layers = nn.ModuleList(
             TransformerLayer(width, settings, cross()) for _ in range(depth)
@@ -136,7 +150,7 @@ class TransformerDecoder(nn.Module):
         self.reads_boxes = style != "3detr"
         self.fourier = None if self.reads_boxes else FourierPositions(width)
         self.positions = nn.ModuleList(
-            LearntPositions(width, style == "groupfree") for _ in range(depth * self.reads_boxes)
+            LearntPositions(width, style == "groupfree") for _ in range(depth) if self.reads_boxes
         )
         self.updaters = nn.ModuleList(map(make_updater, range(depth - 1)) if make_updater else [])
         self.scene_updates = len(self.updaters)
@@ -156,17 +170,18 @@ class TransformerDecoder(nn.Module):
             points: (batch, M, 3).
             boxes: (batch, K, 7), the states' first boxes.
             refine: `(layer index, states) -> boxes for the next layer`, called after every layer.
+                The 3detr style reads no boxes, and never calls it.
             bounds: (batch, 2, 3), the scene's lowest and highest corner. The 3detr style needs it.
         """
         output = DecoderOutput([], [])
         fixed = None if self.fourier is None else self.fourier(points, boxes, bounds)
         for index, layer in enumerate(self.layers):
             positions = fixed or self.positions[index](points, boxes)
-            states = layer(scene, states, points, boxes, positions)
+            states = self.run_block(layer, scene, states, points, boxes, positions)
             output.states.append(states)
             if index < self.scene_updates:
                 scene = self.updaters[index](scene, points)
                 output.scenes.append(scene)
-            if refine is not None:
+            if refine is not None and self.reads_boxes:
                 boxes = refine(index, states)
         return output

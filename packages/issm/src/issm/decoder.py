@@ -1,7 +1,8 @@
 """DEST's decoder: a stack of layers, each on its own order of the points."""
 
+import operator
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +24,8 @@ class ISSMDecoder(nn.Module):
     """A stack of `ISSMDecoderLayer`. The last leaves the scene alone: nothing would read it."""
 
     reads_boxes = True
+    run_block: Callable[..., Any] = operator.call
+    """Calls each large block. A trainer may put a checkpointing function in its place."""
 
     def __init__(
         self, width: int, settings: DecoderSettings = DecoderSettings(), states: int | None = None
@@ -48,16 +51,20 @@ class ISSMDecoder(nn.Module):
         points: Tensor,
         boxes: Tensor,
         refine: Callable[[int, Tensor], Tensor] | None = None,
+        bounds: Tensor | None = None,
     ) -> DecoderOutput:
         """The arguments are a layer's, but the points may come in any order.
 
         `refine(layer index, states)` is called after every layer, and returns the boxes for the
-        next. Without it the boxes stay as they are.
+        next. Without it the boxes stay as they are. `bounds` is for decoders that scale positions
+        to the scene, which this one does not.
         """
         output, orderings = DecoderOutput([], []), self._orderings(points)
         for index, layer in enumerate(self.layers):
             ordering = orderings[index % len(orderings)]
-            updated, states = layer(ordering.apply(scene), states, ordering.apply(points), boxes)
+            updated, states = self.run_block(
+                layer, ordering.apply(scene), states, ordering.apply(points), boxes
+            )
             output.states.append(states)
             if index < self.scene_updates:
                 scene = ordering.undo(updated)

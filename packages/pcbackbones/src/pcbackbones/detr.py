@@ -1,6 +1,8 @@
 """The encoders of 3DETR and 3DETR-m, alone or fused with a PointNet++."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -70,6 +72,9 @@ def _min_max(features: Tensor) -> Tensor:
 class DETREncoder(nn.Module):
     """The defaults are 3DETR-m. `features` counts the channels after xyz."""
 
+    run_block: Callable[..., Any] = operator.call
+    """Calls each large block. A trainer may put a checkpointing function in its place."""
+
     def __init__(
         self, features: int, settings: DETREncoderSettings = DETREncoderSettings()
     ) -> None:
@@ -91,17 +96,22 @@ class DETREncoder(nn.Module):
             self.last_up = SharedMLP(width + 2 * w, 2 * w, width)
         else:
             self.pre_encoder = SetAbstraction(features, w, 2 * w, width)
+        if settings.detach and self.fuse is not None:  # DDP waits for any weight that is not frozen
+            nn.ModuleList([self.pre_encoder, self.layers]).requires_grad_(False)
+            if self.halve is not None:
+                self.halve.requires_grad_(False)
 
     def forward(self, clouds: Sequence[Tensor]) -> ScenePoints:
         """Each cloud is (N, 3 + features), with the same N."""
         points, inputs = split_clouds(clouds)
-        depth = 1 + self.settings.masked if self.pointnet is None else 4
+        own_depth = 2 if self.settings.masked else 1
+        depth = own_depth if self.pointnet is None else 4
         levels = build_levels(points, self.settings.levels, depth)
         pyramid = [] if self.pointnet is None else self.pointnet.encode(inputs, levels)
         if self.settings.fusion == "replace":
             features = propagate(self.last_up, pyramid, levels, 0)
         else:
-            features = self.pre_encoder(inputs, levels[0])
+            features = self.run_block(self.pre_encoder, inputs, levels[0])
         features, level = self._encode(features, levels)
         if self.fuse is not None:
             scaled = _min_max(features.detach() if self.settings.detach else features)
@@ -111,8 +121,8 @@ class DETREncoder(nn.Module):
     def _encode(self, features: Tensor, levels: Sequence[Level]) -> tuple[Tensor, Level]:
         level = levels[0]
         for index, layer in enumerate(self.layers):
-            features = layer(features, level.points)
+            features = self.run_block(layer, features, level.points)
             if index == 0 and self.halve is not None:
                 level = levels[1]
-                features = self.halve(features, level)
+                features = self.run_block(self.halve, features, level)
         return features, level

@@ -1,5 +1,6 @@
 """PointNet++, as GroupFree has it."""
 
+import operator
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -130,6 +131,9 @@ class SetAbstraction(SharedMLP):
 class PointNet(nn.Module):
     """Four levels down, and back up to the second. `features` counts the channels after xyz."""
 
+    run_block: Callable[..., Any] = operator.call
+    """Calls each large block. A trainer may put a checkpointing function in its place."""
+
     def __init__(self, features: int, settings: PointNetSettings = PointNetSettings()) -> None:
         super().__init__()
         self.settings, self.width = settings, settings.width
@@ -150,7 +154,7 @@ class PointNet(nn.Module):
         """The latest features of each level."""
         pyramid = []
         for layer, level in zip(self.down, levels, strict=True):
-            features = layer(features, level)
+            features = self.run_block(layer, features, level)
             pyramid.append(features)
         for mlp, fine in zip(self.up, (2, 1), strict=True):
             pyramid[fine] = propagate(mlp, pyramid, levels, fine)

@@ -85,4 +85,4 @@ class DETREncoderSettings:
 
     @property
     def points(self) -> int:
-        return self.levels.points[self.masked]
+        return self.levels.points[1 if self.masked else 0]

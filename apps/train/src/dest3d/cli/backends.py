@@ -8,8 +8,8 @@ from numba.core import event
 import issm
 import pcbackbones
 from dest3d.cli.console import say
-from dest3d.errors import UsageError
 from dest3d.config.hardware import Backend
+from dest3d.errors import UsageError
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

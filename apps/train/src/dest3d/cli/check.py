@@ -31,7 +31,7 @@ def _scan(options: Options) -> None:
     if options.json:
         print(json.dumps(report._asdict(), indent=1))
         return
-    dropped = f"; {report.dropped:,} more are not finite" * (report.dropped > 0)
+    dropped = f"; {report.dropped:,} more are not finite" if report.dropped else ""
     print(f"{report.points:,} points, {'with' if report.color else 'without'} colour{dropped}")
     for axis, low, high in zip("xyz", report.min, report.max, strict=True):
         print(f"{axis} from {low:.3f} to {high:.3f}")

@@ -2,20 +2,19 @@
 
 import json
 import statistics
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tyro.conf import Positional
 
 from dest3d.cli.options import parse
-from dest3d.errors import UsageError
-from dest3d.config.hardware import Inference, products_in, require_precision
 from dest3d.cli.process import quiet_lightning
-from dest3d.config.settings import ModelSettings
-from dest3d.training.folder import RunFolder
+from dest3d.config.hardware import Inference, products_in, require_precision
 from dest3d.config.job import read_config
+from dest3d.errors import UsageError
+from dest3d.training.folder import RunFolder
 from detdata.settings import FileSettings
 
 if TYPE_CHECKING:
@@ -48,43 +47,39 @@ class Options(FileSettings, Inference):
 def main(arguments: list[str]) -> None:
     options = parse(Options, "eval", arguments)
 
+    from dest3d import Detector, evaluate
     from dest3d.cli.backends import use_backends
     from dest3d.cli.console import print_table, progress_bar, say
-    from dest3d.model.detector import Detector
-    from dest3d.evaluation.scoring import evaluate
-    from dest3d.evaluation.splits import unseen_entries
     from dest3d.evaluation.tables import headline, remarks, score_tables
 
-    accelerator = options.accelerator()
+    accelerator = options.accelerator(options.devices)
     require_precision(options.precision, accelerator)
-    device, is_first = _launch(options)
+    data, files = _data(options)
+    device, is_first = _launch(options, accelerator)
     detector = Detector.load(options.model, device)
-    data, notes = _data(options, detector.card.settings)
-    entries, remarks_on_split = unseen_entries(data.val, detector.card)
-    for note in (notes + remarks_on_split) * is_first:
-        say(note)
 
-    seeds = range(options.seed, options.seed + options.trials)
+    @cache  # every trial has the same to say
+    def warn(note: str) -> None:
+        if is_first:
+            say(note)
+
+    if not isinstance(data, Path):
+        warn("These scores are on generated rooms")
     with (
         use_backends(options.backends, accelerator),
         products_in(options.precision),
         progress_bar(is_first) as bar,
     ):
-        task = bar.add_task("scenes", total=len(entries[:: options.devices]) * len(seeds))
+        track = partial(bar.track, description="scenes")
         trials = [
             evaluate(
-                detector, entries, seed=seed, tta=options.tta, on_scene=lambda: bar.advance(task)
+                detector, data, seed=seed, tta=options.tta, files=files, warn=warn, track=track
             )
-            for seed in seeds
+            for seed in range(options.seed, options.seed + options.trials)
         ]
     if not is_first:
         return
     result = trials[0]
-    if not result.classes:
-        raise UsageError(
-            f"{options.data} has no box of the model's classes ({', '.join(detector.classes)}). "
-            "Give data that uses these names"
-        )
     spreads = {
         k: _spread([getattr(t, k) for t in trials]) for k in ("mAP25", "mAP50") if len(trials) > 1
     }
@@ -101,43 +96,29 @@ def main(arguments: list[str]) -> None:
         print_table(*table)
 
 
-def _data(options: Options, settings: ModelSettings) -> tuple["Dataset", list[str]]:
-    """The data set, with the scenes to score as its `val`, and what the user should know of it."""
-    from dest3d.evaluation.splits import scored_entries, shortfalls
-    from detdata import generated_rooms, open_dataset
-    from detdata.placing import as_room, require_plausible
+def _data(options: Options) -> tuple["Path | Dataset", FileSettings]:
+    """What to score on, and how to read its files: as the options say, or else as the run did."""
+    from detdata import generated_rooms
 
-    stated: FileSettings = options
-    folder, config = options.data, RunFolder(options.model).config
-    if folder is None:
-        if not config.exists():
-            raise UsageError(f"{options.model} is not a run folder, so it needs --data")
-        stated = job = read_config(config)
-        if job.data is None:
-            return generated_rooms(job.rooms), ["These scores are on generated rooms"]
-        folder = job.data
-    data = open_dataset(folder, stated, settings.inputs.frame)
-    entries, notes = scored_entries(data, settings)
-    require_plausible(entries[0].load(), entries[0].source, data, stated)
-    if (data.frame, settings.inputs.frame) == ("camera", "room"):
-        entries = [replace(entry, load=partial(as_room, entry)) for entry in entries]
-    return replace(data, val=entries), [
-        *data.notes,
-        *notes,
-        *shortfalls(data, settings, training=False),
-    ]
+    if options.data is not None:
+        return options.data, options
+    folder = RunFolder(options.model)
+    if not folder.config.exists():
+        raise UsageError(f"{options.model} is not a run folder, so it needs --data")
+    if folder.record().get("from_python"):
+        raise UsageError(f"{options.model} was trained on a Dataset in Python, so it needs --data")
+    job = read_config(folder.config)
+    return job.data or generated_rooms(job.rooms), job
 
 
-def _launch(options: Options) -> tuple[str, bool]:
+def _launch(options: Options, accelerator: str) -> tuple[str, bool]:
     """Start any other processes. Returns this one's device, and whether it is the first."""
     if options.devices == 1:
-        return options.accelerator(), True
-    from lightning import Fabric
+        return accelerator, True
+    from dest3d.cli.launch import new_fabric
 
     quiet_lightning()
-    fabric = Fabric(
-        accelerator=options.accelerator(options.devices), devices=options.devices, strategy="ddp"
-    )
+    fabric = new_fabric(accelerator, options.devices)
     fabric.launch()
     return str(fabric.device), fabric.is_global_zero
 

@@ -1,4 +1,4 @@
-"""One module a subcommand, each with `main(arguments)`."""
+"""Reading a subcommand's options."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar

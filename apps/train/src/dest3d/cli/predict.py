@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from tyro.conf import Positional
 
 from dest3d.cli.options import parse
-from dest3d.errors import UsageError
 from dest3d.config.hardware import Inference, products_in, require_precision
+from dest3d.errors import UsageError
 from detdata.files import DataError, require_replaceable, write_text
 from detdata.settings import FileSettings, Units, Up
 

@@ -13,11 +13,11 @@ from tyro.conf import Positional, arg
 
 from dest3d import cli
 from dest3d.cli.options import parse
-from dest3d.errors import UsageError
+from dest3d.config.job import Job, read_config, write_config
 from dest3d.config.plain import differences
+from dest3d.errors import UsageError
 from dest3d.studies.plan import BUILT_IN, read_study, rows_of
 from dest3d.training.folder import RunFolder
-from dest3d.config.job import Job, read_config, write_config
 from detdata.files import write_text
 
 
@@ -54,7 +54,7 @@ def main(arguments: list[str]) -> None:
         study, title=study.title or source.stem, seeds=list(options.seeds) or study.seeds
     )
     rows = rows_of(study, source, _overrides(options), options.pretrained, options.toy)
-    out = options.out or Path("runs", source.stem + "-toy" * options.toy)
+    out = options.out or Path("runs", f"{source.stem}-toy" if options.toy else source.stem)
     runs = {out / name: job for row in rows for name, job in row.runs.items()}
     steps = {
         path: _steps(RunFolder(path), job, study.trials, options.devices)

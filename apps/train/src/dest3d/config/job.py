@@ -1,23 +1,22 @@
-"""What a run is asked to do, and its config.yaml."""
+"""What a run is asked to do, from a preset, options or a file; and its config.yaml."""
 
 import json
-from collections.abc import Container
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any
 
-from dest3d.errors import UsageError
+from dest3d.config.card import read_card
+from dest3d.config.parts import ROLES, Part, find_part, with_parts
 from dest3d.config.plain import from_plain, overlaid
 from dest3d.config.presets import PRESETS
 from dest3d.config.settings import Settings
+from dest3d.errors import UsageError
 from dest3d.starter import names_starter
 from detdata.files import reading, require_format, write_text
 from detdata.settings import FileSettings
 
 FORMAT_VERSION = 1
-
-PARTS = {"backbone": (), "head": ("width", "queries"), "decoder": ("layers", "heads")}
-"""The parts that can be swapped for another kind, with the settings that outlast the swap."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +49,7 @@ def job_from(settings: Settings, **more: Any) -> Job:
 
 
 def write_config(path: Path, job: Job, record: dict[str, Any]) -> None:
-    """`record` says what else shaped the run. Only its data's fingerprint is read back."""
+    """`record` says what else shaped the run. Only what it says of the data is read back."""
     import yaml
 
     plain = json.loads(json.dumps(asdict(job.absolute()), default=str))
@@ -72,48 +71,70 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def read_config(path: Path) -> Job:
     """Read a run's config, or a shorter file that names a preset and what to change in it."""
-    return job_with(
-        {name: value for name, value in read_yaml(path).items() if name != "record"}, path
-    )
+    return resolve({name: v for name, v in read_yaml(path).items() if name != "record"}, path)
 
 
-def job_with(changes: dict[str, Any], source: object) -> Job:
-    """The preset that `changes` names, with its other entries set. Names may be dotted."""
-    tree = overlaid(changes)
-    tree["preset"] = preset = str(tree.get("preset")).lower()
-    if preset not in PRESETS:
-        raise UsageError(f"{source} needs a line 'preset:' with one of {', '.join(PRESETS)}")
-    kinds = {part: tree[part].get("kind") for part in PARTS if isinstance(tree.get(part), dict)}
-    base = with_kinds(job_from(PRESETS[preset].settings), kinds, f"{source}: ")
-    return from_plain(Job, overlaid(asdict(with_limits(base, tree)), tree), source)
+def preset(name: str, changes: Mapping[str, Any] | None = None) -> Job:
+    """A preset's settings, for `train`.
 
-
-def with_limits(job: Job, stated: Container[str]) -> Job:
-    """Either limit, stated alone, sets the length of the run, so the other is lifted.
-
-    `stated` names the settings that the caller will go on to set. Until then, a job needs a limit.
+    Args:
+        changes: new values by dotted name, such as `{"epochs": 25, "head.queries": 128}`. A value
+            may be a whole record of settings, such as a part's.
     """
-    if "epochs" in stated and "max_time" not in stated:
-        return replace(job, epochs=1, max_time=None)
-    if "max_time" in stated and "epochs" not in stated:
-        return replace(job, epochs=None, max_time="1s")
-    return job
+    plain = {
+        key: asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+        for key, value in (changes or {}).items()
+    }
+    return resolve(plain | {"preset": name}, "dest3d.preset")
 
 
-def with_kinds(job: Job, kinds: dict[str, Any], prefix: str) -> Job:
-    """A swapped part starts from its own defaults, but keeps the sizes that the others rely on.
+def resolve(changes: dict[str, Any], source: object, base: Job | None = None) -> Job:
+    """Apply changes, by dotted name, to `base` or else to the preset that they name.
 
-    `prefix` stands before a setting's name in an error.
+    Options, config files, studies and `preset` all come this way. An error names `source`.
     """
-    parts = {part: getattr(job, part) for part in PARTS}
-    for part, kind in kinds.items():
-        if kind in (None, parts[part].kind):
-            continue
-        choices = {choice.kind: choice for choice in get_args(get_type_hints(Settings)[part])}
-        if str(kind) not in choices:
-            raise UsageError(
-                f"{prefix}{part}.kind must be one of {', '.join(choices)}, not {kind!r}"
-            )
-        parts[part] = choices[kind](**{name: getattr(parts[part], name) for name in PARTS[part]})
-    queries = min(parts["head"].queries, parts["backbone"].points)
-    return replace(job, **parts | {"head": replace(parts["head"], queries=queries)})
+    stated = overlaid(changes)
+    if base is None:
+        stated["preset"] = str(stated.get("preset")).lower()
+        base = _preset_named(stated, source)
+    tree = asdict(base)
+
+    # Either limit, stated alone, sets the length of the run.
+    for limit, other in [("epochs", "max_time"), ("max_time", "epochs")]:
+        if stated.get(limit) is not None:
+            tree[other] = None
+
+    kinds = _kinds_in(stated)
+    parts = {role: _swapped(getattr(base, role), kinds.get(role), source) for role in ROLES}
+    tree |= {role: asdict(part) for role, part in parts.items()}
+    tree["head"]["queries"] = min(parts["head"].queries, parts["backbone"].points)
+    return from_plain(Job, with_parts(overlaid(tree, stated), source, {}), source)
+
+
+def _preset_named(stated: dict[str, Any], source: object) -> Job:
+    name = stated["preset"]
+    if name not in PRESETS:
+        raise UsageError(f"{source} must name a preset, one of {', '.join(PRESETS)}")
+    job = job_from(PRESETS[name].settings, preset=name)
+    # A run's own config states every part, and must not depend on a file that may be gone.
+    if name != "finetune" or not stated.get("init") or len(_kinds_in(stated)) == len(ROLES):
+        return job
+    model = read_card(Path(str(stated["init"]))).settings
+    model = replace(model, rotated=None, inputs=replace(model.inputs, ceiling=None))
+    return replace(job, **vars(model))
+
+
+def _kinds_in(stated: dict[str, Any]) -> dict[str, Any]:
+    tables = {role: stated[role] for role in ROLES if isinstance(stated.get(role), dict)}
+    return {role: table["kind"] for role, table in tables.items() if "kind" in table}
+
+
+def _swapped(part: Part, kind: object, source: object) -> Any:
+    """Another kind starts from its own defaults, but keeps the sizes that the others rely on."""
+    if kind in (None, part.kind):
+        return part
+    sizes = {name: value for name, value in vars(part).items() if name in part.kept_in_swap}
+    try:
+        return find_part(part.role, kind, source)().resized(**sizes)
+    except TypeError as error:
+        raise UsageError(f"Every setting of the {part.role} {kind!r} needs a default") from error

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import cache
 from typing import Any, TypeVar
 
 from dest3d.errors import UsageError
@@ -9,20 +10,27 @@ from dest3d.errors import UsageError
 Record = TypeVar("Record")
 
 
-def from_plain(kind: type[Record], plain: Any, source: object) -> Record:
-    """Build a settings record from what JSON or YAML gave, checking every name and value."""
-    from pydantic import TypeAdapter, ValidationError
+def from_plain(kind: type[Record], plain: Any, source: object, at: str = "") -> Record:
+    """Build a settings record from what JSON or YAML gave, checking every name and value.
+
+    An error names `source`, and the setting's dotted name under `at`.
+    """
+    from pydantic import ValidationError
 
     try:
-        return TypeAdapter(kind).validate_python(plain)
+        return _adapter(kind).validate_python(plain)  # type: ignore[arg-type]
     except ValidationError as error:
-        # A part is tried as each of its kinds. Only the errors of the kind that it names matter.
-        faults = error.errors()
-        others = {f["loc"][:-1] for f in faults if f["loc"][-1:] == ("kind",)}
-        own = [f for f in faults if not any(f["loc"][: len(o)] == o for o in others)]
-        fault = (own or faults)[0]
-        name = ".".join(str(p) for p in fault["loc"] if not str(p).endswith("Settings"))
-        raise UsageError(f"{source}, at {name or 'the top'}: {fault['msg']}. Correct it") from error
+        fault = error.errors()[0]
+        name = ".".join(map(str, [at, *fault["loc"]])).strip(".") or "the top"
+        reason = fault["msg"].removeprefix("Value error, ")
+        raise UsageError(f"{source}, at {name}: {reason}. Correct it") from error
+
+
+@cache
+def _adapter(kind: type) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
 
 
 def overlaid(*layers: dict[str, Any]) -> dict[str, Any]:

@@ -3,22 +3,21 @@
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from dest3d.config.settings import InputSettings, OptimizerSettings, Settings
-from detdata.settings import AugmentSettings, RoomSettings
-from detheads.settings import (
+from dest3d.config.builtin import (
+    DecoderSettings,
     DenseSettings,
+    DETREncoderSettings,
     DETRSettings,
     GroupFreeSettings,
-    PostprocessSettings,
+    PointNetSettings,
+    SparseResNetSettings,
     TransformerSettings,
     VDETRSettings,
 )
-from issm.settings import DecoderSettings, LayerSettings
-from pcbackbones.settings import (
-    DETREncoderSettings,
-    PointNetSettings,
-    SparseResNetSettings,
-)
+from dest3d.config.settings import InputSettings, OptimizerSettings, Settings
+from detdata.settings import AugmentSettings, RoomSettings
+from detheads.settings import PostprocessSettings
+from issm.settings import LayerSettings
 
 
 class Preset(NamedTuple):
@@ -166,7 +165,7 @@ def groupfree_l() -> Settings:
         small,
         backbone=PointNetSettings(multiplier=2),
         head=GroupFreeSettings(queries=512),
-        decoder=replace(small.decoder, layers=12),
+        decoder=small.decoder.resized(layers=12),
     )
 
 

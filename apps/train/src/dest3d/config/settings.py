@@ -4,19 +4,12 @@ import re
 from dataclasses import dataclass, fields
 from typing import Literal
 
+from dest3d.config import builtin  # noqa: F401  (it registers our own parts)
 from dest3d.config.hardware import Precision
+from dest3d.config.parts import ROLES, BackbonePart, DecoderPart, HeadPart
 from dest3d.config.plain import flatten
 from detdata.settings import AugmentSettings, Frame, RoomSettings
-from detheads.settings import (
-    DenseSettings,
-    DETRSettings,
-    GroupFreeSettings,
-    PostprocessSettings,
-    TransformerSettings,
-    VDETRSettings,
-)
-from issm.settings import DecoderSettings
-from pcbackbones.settings import DETREncoderSettings, PointNetSettings, SparseResNetSettings
+from detheads.settings import PostprocessSettings
 
 _LIMITS = {
     **dict.fromkeys(["width", "widths"], 2048),
@@ -68,19 +61,21 @@ class InputSettings:
 
     @property
     def features(self) -> int:
-        return 3 * self.xyz + 3 * bool(self.color) + 6 * self.shape
+        """The channels that follow a point's position."""
+        channels = [(3, self.xyz), (3, self.color), (6, self.shape)]
+        return sum(count for count, is_given in channels if is_given)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
     """One choice for each part. Any backbone goes with any head and any decoder."""
 
-    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
+    __pydantic_config__ = {"extra": "forbid", "arbitrary_types_allowed": True}  # noqa: RUF012
 
     inputs: InputSettings = InputSettings()
-    backbone: SparseResNetSettings | PointNetSettings | DETREncoderSettings
-    head: VDETRSettings | GroupFreeSettings | DETRSettings | DenseSettings
-    decoder: DecoderSettings | TransformerSettings
+    backbone: BackbonePart
+    head: HeadPart
+    decoder: DecoderPart
     postprocess: PostprocessSettings = PostprocessSettings()
     rotated: bool | None = None
     """Whether boxes turn. None: if the training data's do."""
@@ -93,17 +88,23 @@ class ModelSettings:
     """Mirror images of a scan whose boxes are pooled, at that many times the cost."""
 
     def __post_init__(self) -> None:
+        for role, base in ROLES.items():
+            if not isinstance(getattr(self, role), base):
+                raise ValueError(f"{role} must derive from dest3d.{base.__name__}")
         for name, value in flatten(self).items():
             most = _LIMITS.get(name.rpartition(".")[2])
-            if most and value and max(value if isinstance(value, tuple) else [value]) > most:
+            values = value if isinstance(value, tuple) else [value]
+            if most and any(isinstance(one, int | float) and one > most for one in values):
                 raise ValueError(f"{name} must be at most {most:,}, not {value}")
         if self.head.queries > self.backbone.points:
             raise ValueError(
                 f"head.queries, {self.head.queries}, must not exceed the backbone's "
                 f"{self.backbone.points} scene points"
             )
-        if self.head.width % self.decoder.heads or self.head.width % 2:
+        if self.head.width % getattr(self.decoder, "heads", 1) or self.head.width % 2:
             raise ValueError("head.width must be even, and a multiple of decoder.heads")
+        if self.head.needs_decoder and self.decoder.layers < 1:
+            raise ValueError(f"the {self.head.kind} head needs a decoder with at least one layer")
 
 
 @dataclass(frozen=True, kw_only=True)

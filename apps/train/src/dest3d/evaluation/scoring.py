@@ -1,6 +1,6 @@
 """Scoring a detector on labelled scenes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
@@ -71,32 +71,34 @@ class _Judged(NamedTuple):
     unknown: set[str]
 
 
-def evaluate(
+def score_entries(
     detector: Detector,
     entries: Sequence[Entry],
     *,
     seed: int = 0,
     tta: bool = False,
-    on_scene: Callable[[], None] = lambda: None,
+    track: Callable[[Sequence[Entry]], Iterable[Entry]] = iter,
 ) -> Evaluation:
-    """Score scenes one at a time. If torch.distributed is running, its processes share them."""
+    """Score scenes one at a time. If torch.distributed is running, its processes share them.
+
+    Args:
+        seed: of the draw of each scene's points.
+        tta: pool the boxes of each scene's four mirror images.
+        track: wraps this process's scenes, to show progress.
+    """
     shared = distributed.is_available() and distributed.is_initialized()
     rank, processes = (distributed.get_rank(), distributed.get_world_size()) if shared else (0, 1)
-    own, upright = [], not any(entry.is_rotated for entry in entries)
+    upright = not any(entry.is_rotated for entry in entries)
     as_hulls = upright and bool(detector.card.settings.rotated)
-    for entry in entries[rank::processes]:
-        own.append(_judge(detector, entry, seed, tta, as_hulls))
-        on_scene()
+    own = [_judge(detector, e, seed, tta, as_hulls) for e in track(entries[rank::processes])]
     shards = [own] * processes
     if shared:
         distributed.all_gather_object(shards, own)
         distributed.barrier()  # a process that exits in the midst of an exchange aborts
     judged = [shards[index % processes][index // processes] for index in range(len(entries))]
 
-    classes, first = (
-        detector.classes,
-        detector.card.settings.decoder.layers + 1 - len(judged[0].stages),
-    )
+    classes = detector.classes
+    first = detector.card.settings.decoder.layers + 1 - len(judged[0].stages)
 
     def mean(scenes: Sequence[SceneHits]) -> MeanScore:
         return MeanScore(*detheads.average_precision(scenes, len(classes)).mean.tolist())
@@ -150,14 +152,14 @@ def _protocol(detector: Detector, scenes: int, seed: int, tta: bool, as_hulls: b
     post, points = detector.card.settings.postprocess, detector.card.settings.inputs.eval_points
     mirrors = 4 if tta else detector.card.settings.mirrors
     steps = [
-        f"{scenes} scene{'s' * (scenes != 1)}",
+        "1 scene" if scenes == 1 else f"{scenes} scenes",
         "all points" if points is None else f"{points:,} points drawn with seed {seed}",
         "the last layer" if post.stages == 1 else f"the last {post.stages} stages pooled",
         f"{mirrors} mirror images pooled" if mirrors > 1 else "",
-        f"boxes with under {post.min_points} points dropped" * (post.min_points > 0),
+        f"boxes with under {post.min_points} points dropped" if post.min_points else "",
         f"NMS at {post.overlap} within a class",
         f"each box averaged with those that overlap it by {post.voting}" if post.voting else "",
-        f"objectness above {post.min_objectness}" * (post.min_objectness > 0),
+        f"objectness above {post.min_objectness}" if post.min_objectness else "",
         "turned boxes scored by their upright bounds, as the labels are" if as_hulls else "",
         "each box scored for every class",
     ]

@@ -11,8 +11,8 @@ _EXPORT_CAP = 50_000
 
 
 def usable(entries: Sequence[Entry], data: Dataset, settings: ModelSettings) -> Sequence[Entry]:
-    """V-DETR's published loader drops a benchmark's scenes that have no box, from both splits."""
-    drops = data.benchmark and settings.head.kind == "vdetr"
+    """Some published loaders drop a benchmark's scenes that have no box, from both splits."""
+    drops = data.benchmark and settings.head.skips_empty_scenes
     return [entry for entry in entries if len(entry.boxes) or not drops]
 
 
@@ -41,8 +41,8 @@ def shortfalls(data: Dataset, settings: ModelSettings, training: bool) -> list[s
     splits = zip(
         ("training", "validation"), (data.train, data.val), SPLIT_SIZES[data.benchmark], strict=True
     )
-    for split, entries, official in list(splits)[not training :]:
-        if len(entries) != official:
+    for split, entries, official in splits:
+        if len(entries) != official and (training or split == "validation"):
             reasons.append(f"it has {len(entries):,} of the {official:,} {split} scenes")
     wants_more = max(settings.inputs.points, settings.inputs.eval_points or 0) > _EXPORT_CAP
     if wants_more and max(len(e.load().xyz) for e in [*data.val, *data.train][:8]) == _EXPORT_CAP:

@@ -1,8 +1,15 @@
 """An evaluation as tables, for the terminal and for the report."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from dest3d.evaluation.scoring import Evaluation
+
+
+class Scored(Protocol):
+    @property
+    def mAP25(self) -> float: ...
+    @property
+    def mAP50(self) -> float: ...
 
 
 class Table(NamedTuple):
@@ -15,7 +22,7 @@ def percent(*fractions: float) -> list[str]:
     return [f"{100 * fraction:.1f}" for fraction in fractions]
 
 
-def headline(result: Evaluation) -> str:
+def headline(result: Scored) -> str:
     return f"mAP@0.25 {result.mAP25:.3f}   mAP@0.5 {result.mAP50:.3f}"
 
 

@@ -2,54 +2,37 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from typing import Any
 
+import torch
 from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.utils.checkpoint import checkpoint
 
-from detheads.heads.base import BoxMLPs
-from detheads.transformer import TransformerLayer
-from issm import ISSMDecoderLayer
-from pcbackbones.detr import EncoderLayer
-from pcbackbones.pointnet import SetAbstraction
-from pcbackbones.sparse.layers import ResidualBlock, UpBlock
 
-_BLOCKS = (
-    ResidualBlock,
-    UpBlock,
-    SetAbstraction,
-    EncoderLayer,
-    ISSMDecoderLayer,
-    TransformerLayer,
-    BoxMLPs,
-)
-
-
-@contextmanager
-def recomputing(network: nn.Module, enabled: bool) -> Iterator[None]:
-    """Have each large block keep only its input, and run again in the backward pass."""
-    blocks = [module for module in network.modules() if enabled and isinstance(module, _BLOCKS)]
-    for block in blocks:
-        contexts = partial(lambda block: (nullcontext(), _statistics_kept(block)), block)
-        vars(block)["forward"] = partial(
-            checkpoint, block.forward, use_reentrant=False, context_fn=contexts
-        )
-    try:
-        yield
-    finally:
-        for block in blocks:
-            del vars(block)["forward"]
+def checkpointed(block: nn.Module, *inputs: Any) -> Any:
+    """`block(*inputs)`, which keeps only the inputs and runs again in the backward pass."""
+    if not torch.is_grad_enabled():
+        return block(*inputs)
+    return checkpoint(
+        block,
+        *inputs,
+        use_reentrant=False,
+        context_fn=lambda: (nullcontext(), _statistics_kept(block)),
+    )
 
 
 @contextmanager
 def _statistics_kept(block: nn.Module) -> Iterator[None]:
-    """The second run must not count the batch again."""
-    norms: list[Any] = [module for module in block.modules() if isinstance(module, _BatchNorm)]
+    """BatchNorm must not count a batch again on its second run."""
+    norms: list[Any] = [
+        module
+        for module in block.modules()
+        if isinstance(module, _BatchNorm) and module.track_running_stats
+    ]
     before = [(norm.momentum, norm.num_batches_tracked) for norm in norms]
     for norm in norms:
-        norm.momentum, norm.num_batches_tracked = 0.0, None
+        norm.momentum, norm.num_batches_tracked = 0.0, norm.num_batches_tracked.clone()
     try:
         yield
     finally:

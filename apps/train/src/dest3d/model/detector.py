@@ -1,9 +1,10 @@
 """A trained model, ready to find objects."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeAlias, TypeVar, overload
 
 import numpy as np
 import torch
@@ -12,15 +13,15 @@ from torch import Tensor
 from torch.utils._pytree import tree_map
 
 import detheads
-from dest3d.errors import UsageError
-from dest3d.model.predictions import ScenePredictions, Found
-from dest3d.model.tiling import predict_crowded, predict_by_tiles
-from dest3d.model.graphs import Function, captured
+from dest3d.config.card import ModelCard
 from dest3d.config.hardware import require_triton_tools
+from dest3d.errors import UsageError
+from dest3d.model.graphs import Function, captured
 from dest3d.model.inputs import evaluation_sample, to_cloud
-from dest3d.model.model_file import ModelCard, read_model, write_model
+from dest3d.model.model_file import read_model, write_model
 from dest3d.model.network import Network, bounds_of
-from dest3d.cli.process import keep_freed_memory
+from dest3d.model.predictions import Found, ScenePredictions
+from dest3d.model.tiling import predict_by_tiles, predict_crowded
 from detdata import Placement, Scan, Scene, place_scan
 from detdata.orientation import wall_yaw
 from detdata.settings import Units, Up
@@ -29,12 +30,12 @@ from detheads import Proposals
 from pcbackbones import ScenePoints
 
 Nested = TypeVar("Nested")
+AnyScan: TypeAlias = str | Path | Scan | ArrayLike
 
 
 class Detector:
     def __init__(self, card: ModelCard) -> None:
         """An untrained model. `load` gives a trained one."""
-        keep_freed_memory()
         self.card = card
         self._graph: Function | None = None
         self.network = Network(
@@ -89,24 +90,34 @@ class Detector:
     def classes(self) -> tuple[str, ...]:
         return self.card.classes
 
+    @overload
+    def predict(  # type: ignore[overload-overlap]
+        self, scan: list[AnyScan], min_score: float | None = None, **options: Any
+    ) -> list[Found]: ...
+    @overload
+    def predict(self, scan: AnyScan, min_score: float | None = None, **options: Any) -> Found: ...
     def predict(
         self,
-        scan: str | Path | Scan | ArrayLike,
+        scan: Any,
         min_score: float | None = None,
         *,
         up: Up | None = None,
         units: Units | None = None,
         tta: bool = False,
-    ) -> Found:
+    ) -> Found | list[Found]:
         """Find the objects in a scan of a room or of a whole floor.
 
         Args:
-            scan: a file, or an (N, 3) or (N, 6) array of positions and colours.
+            scan: a file, or an (N, 3) or (N, 6) array of positions and colours. A list of
+                scans gives a list of results.
             min_score: by default the model's own, which its training run picked.
             up: the scan's vertical axis. By default what the file or the room shows, or else z.
             units: a name such as "mm", or a unit's length in metres. Likewise, or else metres.
             tta: pool the boxes of the scan's four mirror images, in four times the time.
         """
+        if isinstance(scan, list | tuple) and all(map(_is_scan, scan)):
+            scans: Sequence[AnyScan] = scan
+            return [self.predict(one, min_score, up=up, units=units, tta=tta) for one in scans]
         scene, placement = place_scan(scan, self.card.settings.inputs.frame, up, units)
         least = self.card.min_score if min_score is None else min_score
         return self.find(scene, placement, least, tta)
@@ -123,7 +134,12 @@ class Detector:
     def predict_scene(
         self, scene: Scene, seed: int = 0, tta: bool = False, by_stage: bool = False
     ) -> ScenePredictions:
-        """Run the network and its post-processing on a scene in the model's frame."""
+        """Run the network and its post-processing on a scene in the model's frame.
+
+        Args:
+            seed: of the draw of points.
+            by_stage: also post-process each decoder layer's boxes by themselves.
+        """
         if scene.storeys:
             return ScenePredictions.join(
                 self.predict_scene(storey, seed, tta, by_stage).restored(Placement(shift=shift))
@@ -193,11 +209,16 @@ class Detector:
 
     @property
     def _is_sparse(self) -> bool:
-        return self.card.settings.backbone.kind == "sparse_resnet"
+        return self.card.settings.backbone.is_sparse
 
     @property
     def _device(self) -> torch.device:
         return self.network.head.mean_sizes.device
+
+
+def _is_scan(item: Any) -> bool:
+    """As against one point of a scan that is given as nested lists."""
+    return isinstance(item, str | Path | Scan) or np.ndim(item) == 2
 
 
 def _on_host(tensors: Nested, device: torch.device) -> Nested:

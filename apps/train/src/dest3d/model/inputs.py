@@ -18,7 +18,9 @@ _SCANNET_MEAN = np.array([109.8, 97.2, 83.8], np.float32)
 
 def to_cloud(scene: Scene, settings: InputSettings) -> Tensor:
     """(N, 3 + features)."""
-    columns = [scene.xyz.T] * (1 + settings.xyz)  # NumPy is slow along rows of three
+    columns = [scene.xyz.T]  # NumPy is slow along rows of three
+    if settings.xyz:
+        columns.append(scene.xyz.T)
     if settings.color and scene.rgb is None:
         if settings.needs_color:
             raise DataError(

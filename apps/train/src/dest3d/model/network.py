@@ -3,41 +3,48 @@
 scan -> backbone -> scene points -> query selection -> decoder layers <-> heads -> boxes
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import is_dataclass, replace
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 import detheads
-import issm
 import pcbackbones
 from dest3d.config.settings import ModelSettings
+from dest3d.model.checkpointing import checkpointed
 from detheads import LossTerms, Prediction, Proposals, Selection, Targets, Task
 from pcbackbones import ScenePoints
 
 
 class Output(NamedTuple):
+    """Every tensor in it has the batch as its first axis."""
+
     selection: Selection
     layers: list[Prediction]
-    scenes: list[Tensor]
-    """The scene features after each layer that updates them."""
+    scene_logits: Tensor | None
+    """(batch, updates, M): in training, the objectness of the scene features that were updated."""
     indices: Tensor | None
-    """Each scene point's row in its cloud, where the backbone keeps input points."""
+    """(batch, M): each scene point's row in its cloud, where the backbone keeps input points."""
+
+    @staticmethod
+    def join(parts: Sequence["Output"]) -> "Output":
+        """The output of a whole batch, from those of its parts."""
+        return parts[0] if len(parts) == 1 else Output(*_concatenated(parts))
 
 
 class Network(nn.Module):
     def __init__(self, settings: ModelSettings, task: Task) -> None:
         super().__init__()
         self.settings = settings
-        self.backbone = _backbone(settings)
-        self.head = _head(settings, task)
-        self.decoder = _decoder(settings)
+        self.backbone = settings.backbone.build(settings.inputs.features)
+        self.head = settings.head.build(settings.backbone.width, settings.decoder.layers, task)
+        self.decoder = settings.decoder.build(settings.head.width, settings.head.queries)
         self.scene_objectness = None
-        if self.decoder.scene_updates and settings.scene_weight:
+        if settings.decoder.updates_scene and settings.scene_weight:
             self.scene_objectness = detheads.SceneObjectness(settings.head.width)
         pcbackbones.speed_up_linears(self)
 
@@ -48,26 +55,28 @@ class Network(nn.Module):
 
         A sparse backbone that is given each cloud's `count_voxels` never waits for its device.
         """
-        given = (clouds, voxel_counts) if voxel_counts else (clouds,)
-        return self.decode(self.backbone(*given), bounds_of(clouds))
+        scene = self.backbone(clouds, voxel_counts) if any(voxel_counts) else self.backbone(clouds)
+        return self.decode(scene, bounds_of(clouds))
 
     def decode(self, scene: ScenePoints, bounds: Tensor) -> Output:
         """All that follows the backbone. Its shapes do not depend on the scans."""
         points, features, indices = scene
         selection = self.head.select(points, features, bounds)
-        start = selection.scene, selection.states, points, selection.boxes
         layers: list[Prediction] = []
 
         def refine(layer: int, states: Tensor) -> Tensor:
             layers.append(self.head.predict(layer, states, selection))
             return layers[-1].boxes.detach()
 
-        if self.decoder.reads_boxes:
-            decoded = self.decoder(*start, refine)
-        else:
-            decoded = self.decoder(*start, bounds=bounds)
-            layers = self.head.predict_all(decoded.states, selection)
-        return Output(selection, layers, decoded.scenes, indices)
+        states, scenes = self.decoder(
+            selection.scene, selection.states, points, selection.boxes, refine, bounds
+        )
+        if len(layers) < len(states):  # the decoder needed no boxes on its way
+            layers = self.head.predict_all(states, selection)
+        scene_logits = None
+        if self.training and self.scene_objectness is not None:
+            scene_logits = self.scene_objectness.logits(scenes)
+        return Output(selection, layers, scene_logits, indices)
 
     def loss(self, output: Output, targets: Targets, owners: Sequence[Tensor] = ()) -> LossTerms:
         """`owners` gives each input point's box, if the data has instance masks."""
@@ -75,15 +84,28 @@ class Network(nn.Module):
             by_point = pad_sequence(list(owners), batch_first=True)
             targets = replace(targets, owners=by_point.gather(1, output.indices))
         terms = self.head.loss(output.selection, output.layers, targets)
-        if self.scene_objectness is None:
+        if output.scene_logits is None:
             return terms
-        scenes = [scene.float() for scene in output.scenes]
-        scene = self.scene_objectness(scenes, output.selection.points, targets)
+        scene = detheads.SceneObjectness.loss(output.scene_logits, output.selection.points, targets)
         return terms._replace(scene=self.settings.scene_weight * scene)
 
     def proposals(self, output: Output) -> list[Proposals]:
         """The scored boxes of each stage."""
         return [self.head.proposals(s) for s in self.head.stages(output.selection, output.layers)]
+
+    def set_checkpointing(self, enabled: bool) -> None:
+        """Checkpoint the blocks that the parts call through their `run_block`."""
+        module: Any
+        for module in self.modules():
+            if hasattr(module, "run_block"):
+                module.run_block = checkpointed if enabled else operator.call
+
+    def undecayed_parameters(self) -> Iterator[nn.Parameter]:
+        """Those that the parts spare from weight decay."""
+        part: Any
+        for part in self.children():
+            if hasattr(part, "undecayed_parameters"):
+                yield from part.undecayed_parameters()
 
 
 def bounds_of(clouds: Sequence[Tensor]) -> Tensor:
@@ -93,36 +115,14 @@ def bounds_of(clouds: Sequence[Tensor]) -> Tensor:
     return torch.stack(torch.stack([cloud[:, :3].T for cloud in clouds]).aminmax(dim=2), 1)
 
 
-def _backbone(settings: ModelSettings) -> nn.Module:
-    part, features = settings.backbone, settings.inputs.features
-    match part:
-        case pcbackbones.SparseResNetSettings():
-            return pcbackbones.SparseResNet(features, part)
-        case pcbackbones.PointNetSettings():
-            return pcbackbones.PointNet(features, part)
-        case pcbackbones.DETREncoderSettings():
-            return pcbackbones.DETREncoder(features, part)
-
-
-def _head(settings: ModelSettings, task: Task) -> detheads.Head:
-    part, inputs, layers = settings.head, settings.backbone.width, settings.decoder.layers
-    match part:
-        case detheads.VDETRSettings():
-            return detheads.VDETRHead(inputs, layers, task, part)
-        case detheads.GroupFreeSettings():
-            return detheads.GroupFreeHead(inputs, layers, task, part)
-        case detheads.DenseSettings():
-            return detheads.DenseHead(inputs, layers, task, part)
-        case detheads.DETRSettings():
-            sample = partial(pcbackbones.farthest_point_sample, skip_origin=True)
-            return detheads.DETRHead(inputs, sample, task, part)
-
-
-def _decoder(settings: ModelSettings) -> issm.ISSMDecoder | detheads.TransformerDecoder:
-    part, width = settings.decoder, settings.head.width
-    if isinstance(part, issm.DecoderSettings):
-        return issm.ISSMDecoder(width, part, settings.head.queries)
-    updater = None
-    if part.scene_updater != "none":
-        updater = partial(issm.SceneUpdater, part.scene_updater, width, part.heads, part.dropout)
-    return detheads.TransformerDecoder(width, part, make_bias=issm.VertexBias, make_updater=updater)
+def _concatenated(parts: Sequence[Any]) -> Any:
+    """Join records of one form, tensor by tensor, along the first axis."""
+    first = parts[0]
+    if isinstance(first, Tensor):
+        return torch.cat(list(parts))
+    if isinstance(first, list | tuple):
+        return [_concatenated(items) for items in zip(*parts, strict=True)]
+    if is_dataclass(first):
+        columns = {name: [getattr(part, name) for part in parts] for name in vars(first)}
+        return replace(parts[0], **{name: _concatenated(one) for name, one in columns.items()})
+    return first

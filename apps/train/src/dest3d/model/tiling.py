@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 import torch
 
-from dest3d.model.predictions import ScenePredictions
 from dest3d.config.card import ModelCard
+from dest3d.model.predictions import ScenePredictions
 from detdata import DataError, Placement, Scene
 from detdata.tiling import Tile, tiles
 from detheads import Proposals, merge_tiles

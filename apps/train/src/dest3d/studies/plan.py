@@ -7,10 +7,10 @@ from math import prod
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from dest3d.errors import UsageError
+from dest3d.config.job import Job, read_yaml, resolve
 from dest3d.config.plain import from_plain, overlaid
 from dest3d.config.toys import toy_of
-from dest3d.config.job import Job, job_with, read_yaml
+from dest3d.errors import UsageError
 
 BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
 MAX_RUNS = 10_000
@@ -72,7 +72,7 @@ def rows_of(
                     )
                 settings["init_backbone"] = pretrained.absolute()
             for seed in study.seeds:
-                job = job_with(settings | {"seed": seed}, f"{source}, {variant or 'its settings'}")
+                job = resolve(settings | {"seed": seed}, f"{source}, {variant or 'its settings'}")
                 words = [
                     variant,
                     *(f"{name} {value}" for name, value in point.items()),

@@ -27,14 +27,13 @@ def summarize(study: Study, rows: list[Row], out: Path, is_full_size: bool) -> s
         "variant",
         *study.grid,
         *(f"{s} {c}" for s in _SCORES for c in _COLUMNS),
-        *["paper"] * with_paper,
+        *(["paper"] if with_paper else []),
     ]
     table = [header]
     for row, scores in zip(rows, stats, strict=True):
         numbers = ["" if v is None else f"{v:.1f}" for score in _SCORES for v in scores[score]]
-        table.append(
-            [row.variant, *map(str, row.point.values()), *numbers, *[row.published] * with_paper]
-        )
+        paper = [row.published] if with_paper else []
+        table.append([row.variant, *map(str, row.point.values()), *numbers, *paper])
 
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows([map(_inert, line) for line in table])

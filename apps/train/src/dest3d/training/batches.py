@@ -9,13 +9,12 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from dest3d.model.inputs import to_cloud, visible
 from dest3d.config.card import ModelCard
 from dest3d.config.settings import Settings
+from dest3d.model.inputs import to_cloud, visible
 from detdata import DataError, Entry, Scene, augment, class_indices
 from detdata.geometry import lengthwise
 from detdata.tiling import is_floor, random_window, storeys
-from pcbackbones import count_voxels
 
 _CACHE_POINTS = 30_000_000
 
@@ -29,10 +28,6 @@ class Batch(NamedTuple):
     """Empty unless every scene has an instance mask."""
     voxel_counts: list[tuple[int, ...]]
     """Empty unless the loader has counted them, to spare a GPU the wait."""
-
-    def parts(self, count: int) -> list["Batch"]:
-        count = min(count, len(self.names))
-        return [Batch(*(field[part::count] for field in self)) for part in range(count)]  # type: ignore[arg-type]
 
 
 class Packed(NamedTuple):
@@ -102,9 +97,7 @@ class Batches(Dataset[Batch | DataError]):
         ]
         owners = [torch.from_numpy(scene.owners) for scene in scenes if scene.owners is not None]
         clouds = [to_cloud(scene, self.card.settings.inputs) for scene in scenes]
-        backbone, counts = self.settings.backbone, []
-        if self.for_gpu and backbone.kind == "sparse_resnet":
-            counts = [count_voxels(cloud, backbone) for cloud in clouds]
+        counts = list(map(self.settings.backbone.count_voxels, clouds)) if self.for_gpu else []
         return Batch(
             [scene.name for scene in scenes],
             clouds,

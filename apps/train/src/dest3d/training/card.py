@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dest3d.cli.console import progress_bar
+from dest3d.config.card import ModelCard, read_card
+from dest3d.config.job import Job
 from dest3d.errors import UsageError
 from dest3d.model.tiling import MAX_TILE, MIN_TILE
-from dest3d.model.model_file import ModelCard, read_model
-from dest3d.config.job import Job
+from dest3d.training.monitor import Monitor
 from detdata import Dataset, class_indices
 from detdata.orientation import spans, wall_yaw
 from detdata.placing import require_plausible
@@ -21,7 +21,7 @@ _MIXED_DROPOUT = 0.2
 """Where only some scans have colour, the model learns to do with it and without."""
 
 
-class _Look(NamedTuple):
+class _SceneFacts(NamedTuple):
     """What the model's settings need to know of one scene."""
 
     points: int
@@ -33,34 +33,38 @@ class _Look(NamedTuple):
     """None for all but the first few, since it takes a while."""
 
 
-def card_for(job: Job, data: Dataset) -> ModelCard:
-    """Settle what the settings leave to the data. Stops on scans that cannot be trained on."""
-    looks, inputs = _look_at(job, data), job.inputs
+def card_for(
+    job: Job, data: Dataset, is_given: bool = False, monitor: Monitor = Monitor()
+) -> ModelCard:
+    """Settle what the settings leave to the data. Stops on scans that cannot be trained on.
+
+    `is_given` says that the caller made the data set, which is then neither a folder nor generated.
+    """
+    scenes, inputs = _survey(job, data, is_given, monitor), job.inputs
     rotated = data.rotated if job.rotated is None else job.rotated
     if inputs.color is None:
-        inputs = replace(inputs, color=any(look.has_color for look in looks))
-        if inputs.needs_color and not all(look.has_color for look in looks):
+        inputs = replace(inputs, color=any(s.has_color for s in scenes))
+        if inputs.needs_color and not all(s.has_color for s in scenes):
             inputs = replace(inputs, color_dropout=_MIXED_DROPOUT)
     if inputs.ceiling is None:
-        hangs = not data.benchmark and any(look.has_hanging_box for look in looks)
+        hangs = not data.benchmark and any(s.has_hanging_box for s in scenes)
         inputs = replace(inputs, ceiling=hangs)
     if inputs.align is None:
-        lined_up = mean(look.is_aligned for look in looks if look.is_aligned is not None) >= 0.75
+        lined_up = mean(s.is_aligned for s in scenes if s.is_aligned is not None) >= 0.75
         inputs = replace(inputs, align=lined_up and not rotated and data.frame == "room")
     if inputs.tile is None and data.frame == "room":
-        rooms = [look.footprint for look in looks if look.footprint < MAX_TILE]
+        rooms = [s.footprint for s in scenes if s.footprint < MAX_TILE]
         inputs = replace(
             inputs, tile=MAX_TILE if data.benchmark else round(max([MIN_TILE, *rooms]), 1)
         )
     if (
         inputs.eval_points is None
         and not data.benchmark
-        and median(look.points for look in looks) > 2 * inputs.points
+        and median(s.points for s in scenes) > 2 * inputs.points
     ):
-        inputs = replace(
-            inputs, eval_points=inputs.points
-        )  # or it would see a density it never learnt
-    if job.backbone.kind == "sparse_resnet" and inputs.features == 0:
+        # With all points, it would see a density that it never learnt.
+        inputs = replace(inputs, eval_points=inputs.points)
+    if job.backbone.is_sparse and inputs.features == 0:
         inputs = replace(inputs, shape=True)  # a sparse network sees nothing but its features
     source = f"{data.benchmark}, {data.label_version} labels" if data.benchmark else "own scans"
     card = ModelCard(
@@ -68,9 +72,9 @@ def card_for(job: Job, data: Dataset) -> ModelCard:
         classes=data.classes,
         mean_sizes=tuple((x, y, z) for x, y, z in data.mean_sizes().tolist()),
         origin=f"{job.preset}, trained on {source if job.data else data.description}",
-        trained_on=tuple(look.digest for look in looks[: len(data.train)] if look.digest),
+        trained_on=tuple(s.digest for s in scenes[: len(data.train)] if s.digest),
     )
-    return card if job.init is None else _continuing(card, read_model(job.init)[0], job)
+    return card if job.init is None else _continuing(card, read_card(job.init), job)
 
 
 def _continuing(card: ModelCard, start: ModelCard, job: Job) -> ModelCard:
@@ -83,7 +87,7 @@ def _continuing(card: ModelCard, start: ModelCard, job: Job) -> ModelCard:
     return card
 
 
-def _look_at(job: Job, data: Dataset) -> list[_Look]:
+def _survey(job: Job, data: Dataset, is_given: bool, monitor: Monitor) -> list[_SceneFacts]:
     """Load all of people's own scans, and a few of any other data."""
     entries = [*data.train, *data.val]
     for entry in entries if data.benchmark else []:
@@ -91,25 +95,23 @@ def _look_at(job: Job, data: Dataset) -> list[_Look]:
             raise UsageError(
                 f"{entry.source} is in the index, but is missing. Copy the whole data set"
             )
-    stride, looks = max(1, len(entries) // 8), list[_Look]()
-    with progress_bar() as bar:
-        chosen = entries if job.data and not data.benchmark else entries[::stride]
-        for index, entry in enumerate(bar.track(chosen, description="reading scans")):
-            scene = entry.load()
-            if job.data:
-                require_plausible(scene, entry.source, data, job, with_up=index < 8)
-            if job.inputs.needs_color and scene.rgb is None:
-                raise UsageError(
-                    f"{entry.source} has no colour. Export it with "
-                    "colour, or give --inputs.color False"
-                )
-            footprint = float(np.ptp(spans(scene.xyz), axis=0)[:2].max())
-            aligned = None if index >= 8 else bool(data.benchmark) or wall_yaw(scene.xyz) == 0
-            bottoms = (own.boxes[:, 2] - own.boxes[:, 5] / 2 for own, _ in storeys(scene))
-            hangs = any((heights > 2).any() for heights in bottoms)
-            looks.append(
-                _Look(
-                    len(scene.xyz), footprint, scene.rgb is not None, hangs, scene.digest, aligned
-                )
+    stride, scenes = max(1, len(entries) // 8), list[_SceneFacts]()
+    chosen = entries if (job.data or is_given) and not data.benchmark else entries[::stride]
+    for index, entry in enumerate(monitor.track(chosen, "reading scans")):
+        scene = entry.load()
+        if job.data:
+            require_plausible(scene, entry.source, data, job, with_up=index < 8)
+        if job.inputs.needs_color and scene.rgb is None:
+            raise UsageError(
+                f"{entry.source} has no colour. Export it with colour, or give --inputs.color False"
             )
-    return looks
+        footprint = float(np.ptp(spans(scene.xyz), axis=0)[:2].max())
+        aligned = None if index >= 8 else bool(data.benchmark) or wall_yaw(scene.xyz) == 0
+        bottoms = (own.boxes[:, 2] - own.boxes[:, 5] / 2 for own, _ in storeys(scene))
+        hangs = any((heights > 2).any() for heights in bottoms)
+        scenes.append(
+            _SceneFacts(
+                len(scene.xyz), footprint, scene.rgb is not None, hangs, scene.digest, aligned
+            )
+        )
+    return scenes

@@ -1,26 +1,45 @@
-"""last.ckpt: Lightning's checkpoint, written atomically and read without running code."""
+"""last.ckpt: all that a run needs to go on. It is written atomically, and runs no code."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from lightning.pytorch.plugins.io import TorchCheckpointIO
+from torch import Tensor
 
+from dest3d.config.card import ModelCard
+from dest3d.config.plain import from_plain
+from dest3d.training.history import History
 from detdata.files import reading, replacing, require_format
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 was a Lightning Trainer's checkpoint. It has the same keys, but for the card."""
+_PREFIX = "network."
 
 
-class CheckpointIO(TorchCheckpointIO):
-    def save_checkpoint(
-        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
-    ) -> None:
-        with replacing(Path(path)) as scratch, scratch.open("wb") as file:
-            torch.save(checkpoint | {"dest3d_format": FORMAT_VERSION}, file)
+class Checkpoint(NamedTuple):
+    weights: dict[str, Tensor]
+    optimizer: dict[str, Any]
+    history: History
+    card: ModelCard | None
 
-    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
-        with reading(Path(path), "checkpoint"):
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-            version = checkpoint["dest3d_format"]
-        require_format(path, version, FORMAT_VERSION, "dest3d")
-        return checkpoint
+    def save(self, path: Path) -> None:
+        content = {
+            "dest3d_format": FORMAT_VERSION,
+            "state_dict": {_PREFIX + name: weight for name, weight in self.weights.items()},
+            "optimizer_states": [self.optimizer],
+            "history": asdict(self.history),
+            "card": self.card.header() if self.card else None,
+        }
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            torch.save(content, file)
+
+    @staticmethod
+    def load(path: Path) -> "Checkpoint":
+        with reading(path, "checkpoint"):
+            content = torch.load(path, map_location="cpu", weights_only=True)
+            require_format(path, content["dest3d_format"], FORMAT_VERSION, "dest3d")
+            weights = {name.removeprefix(_PREFIX): w for name, w in content["state_dict"].items()}
+            optimizer, history = content["optimizer_states"][0], content["history"]
+        card = ModelCard.from_header(content["card"], path) if content.get("card") else None
+        return Checkpoint(weights, optimizer, from_plain(History, history, path), card)

@@ -3,8 +3,9 @@
 import itertools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any
 
+from dest3d.config.job import read_yaml
 from dest3d.errors import UsageError
 
 
@@ -12,17 +13,40 @@ from dest3d.errors import UsageError
 class RunFolder:
     path: Path
 
-    @classmethod
-    def new(cls, out: Path | None, preset: str) -> Self:
-        """The folder that was asked for if it is empty, or else the next free one under runs/."""
-        if out is None:
-            names = (preset if n == 1 else f"{preset}-{n}" for n in itertools.count(1))
-            return cls(next(path for name in names if not (path := Path("runs", name)).exists()))
-        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+    @staticmethod
+    def claim(asked: "RunFolder | None", preset: str) -> "RunFolder":
+        """Take the folder that was asked for, or else the next free one under runs/.
+
+        Of two runs that start together, only one can create a folder or its config.
+        """
+        if asked is not None:
+            asked.path.mkdir(parents=True, exist_ok=True)
+            try:
+                asked.config.touch(exist_ok=False)
+            except FileExistsError:
+                raise UsageError(
+                    f"Another run has taken {asked.path}. Choose another --out"
+                ) from None
+            return asked
+        Path("runs").mkdir(exist_ok=True)
+        path, numbers = Path("runs", preset), itertools.count(2)
+        while True:
+            try:
+                path.mkdir()
+            except FileExistsError:
+                path = Path("runs", f"{preset}-{next(numbers)}")
+            else:
+                return RunFolder(path)
+
+    def require_empty(self) -> None:
+        if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
             raise UsageError(
-                f"{out} is not empty. Continue its run with --resume, or choose another --out"
+                f"{self.path} is not empty. Continue its run with --resume, or choose another --out"
             )
-        return cls(out)
+
+    def record(self) -> dict[str, Any]:
+        """What the config says of the run beside its settings."""
+        return read_yaml(self.config).get("record") or {}
 
     @property
     def model(self) -> Path:
@@ -43,7 +67,3 @@ class RunFolder:
     @property
     def report(self) -> Path:
         return self.path / "report.html"
-
-    @property
-    def logs(self) -> Path:
-        return self.path / "tensorboard"

@@ -1,23 +1,33 @@
-"""All that happens between steps: the clock, validation, saving and stopping."""
+"""The training loop: steps, validation, saving and stopping."""
 
+import itertools
 import signal
 import time
-from collections.abc import Sequence
-from dataclasses import asdict, replace
-from typing import Any
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
+import numpy as np
 import torch
-from lightning import Callback, Trainer
-from torch import distributed
+from lightning.fabric import Fabric
+from lightning.fabric.loggers import Logger
+from torch import distributed, nn
+from torch.utils.data import DataLoader
 
+from dest3d.config.settings import Settings
+from dest3d.evaluation.scoring import Evaluation, score_entries
+from dest3d.evaluation.tables import headline
 from dest3d.model.detector import Detector
-from dest3d.evaluation.scoring import Evaluation, evaluate
-from dest3d.config.plain import from_plain
+from dest3d.training.batches import Batch, Batches, Packed
+from dest3d.training.checkpoint import Checkpoint
 from dest3d.training.folder import RunFolder
 from dest3d.training.history import History, Validation
-from dest3d.training.module import Training
-from dest3d.training.monitor import Monitor
-from detdata import Entry
+from dest3d.training.monitor import Monitor, Stopped
+from dest3d.training.readout import Readout
+from dest3d.training.schedule import Schedule, learning_rate
+from dest3d.training.step import Objective, new_optimizer, take_step
+from detdata import DataError, Entry
 
 _SAVE_EVERY = 600
 """Seconds, besides the save at each validation."""
@@ -25,89 +35,134 @@ _STEPS_BEHIND = {"cuda": 1}
 """Losses are read this late, so that a GPU always has the next step to work on."""
 
 
-class Supervisor(Callback):
-    def __init__(self, detector: Detector, val: Sequence[Entry], folder: RunFolder) -> None:
-        self.detector, self.val, self.folder = detector, val, folder
-        self.best: Evaluation | None = None
-        """The scores of the saved model, unless that dates from before a resume."""
-        self.signal = 0
-        """The signal that stopped the run, if one did."""
-        self._received = 0
-        self._clock: float | None = None
-        self._saved_at = 0.0
+@dataclass(kw_only=True)
+class Loop:
+    """One process's part in a run. Only the first process reports, logs and writes files."""
 
-    def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        self._handlers = {
-            n: signal.signal(n, self._on_signal) for n in (signal.SIGINT, signal.SIGTERM)
-        }
-        self._saved_at = module.history.seconds
-        self.monitor = Monitor(module, self.folder.logs if trainer.is_global_zero else None)
+    fabric: Fabric
+    detector: Detector
+    settings: Settings
+    batches: Batches
+    val: Sequence[Entry]
+    workers: int
+    folder: RunFolder
+    monitor: Monitor
+    loggers: Sequence[Logger]
+    history: History
+    best: Evaluation | None = None
+    """The scores of the saved model, unless that dates from before a resume."""
 
-    def on_train_batch_end(self, trainer: Trainer, module: Any, *_: Any) -> None:
-        history = module.history
-        self._tick(module)
-        validate = not self.signal and module.schedule.validation_is_due(history)
-        save = validate or self.signal or history.seconds > self._saved_at + _SAVE_EVERY
-        while len(module.unread) > (0 if save else _STEPS_BEHIND.get(module.device.type, 0)):
-            readout = module.unread.pop(0)
-            losses = readout.losses()
-            history.add_losses(readout.step, losses)
-            self.monitor.step(readout.step, losses)
-        if validate:
-            self._validate(module)
-        if save:
-            trainer.save_checkpoint(self.folder.checkpoint, weights_only=False)
-            self._saved_at = history.seconds
-        trainer.should_stop = bool(self.signal) or module.schedule.progress(history) == 1
+    def fit(self, resumed: Checkpoint | None, validate_first: bool) -> None:
+        """Train to the end of the schedule, or raise `Stopped` if the monitor asks for that."""
+        fabric, settings, history = self.fabric, self.settings, self.history
+        schedule = Schedule(settings, self.batches.steps_per_epoch)
+        network = self.detector.network
+        if settings.sync_batchnorm and fabric.world_size > 1 and fabric.device.type == "cuda":
+            nn.SyncBatchNorm.convert_sync_batchnorm(network)
+        network.set_checkpointing(bool(settings.checkpointing))
+        objective = fabric.setup_module(Objective(network, settings))
+        optimizer = new_optimizer(network, settings.optimizer)
+        if resumed:
+            optimizer.load_state_dict(resumed.optimizer)
+        if validate_first:
+            self._validate()
 
-    def on_save_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
-        checkpoint["history"] = asdict(module.history)
+        batches, unread = self._load_batches(), deque[Readout]()
+        clock, saved_at = None, history.seconds
+        while (progress := schedule.progress(history)) < 1:
+            batch = next(batches)
+            seeds = np.random.SeedSequence([settings.seed, 2, history.step, fabric.global_rank])
+            torch.manual_seed(int(seeds.generate_state(1)[0]))
+            rate = learning_rate(settings.optimizer, progress)
+            norm, losses = take_step(network, batch, settings, optimizer, rate, objective)
+            history.step += 1
+            unread.append(Readout.start(history.step, batch.names, rate, norm, losses))
 
-    def on_load_checkpoint(self, trainer: Trainer, module: Any, checkpoint: dict[str, Any]) -> None:
-        module.history = from_plain(History, checkpoint["history"], self.folder.checkpoint)
+            # The clock starts after the first step, which compiles the kernels.
+            now = time.monotonic()
+            history.seconds, stop = self._agree(history.seconds + now - (clock or now))
+            clock = now
 
-    def on_train_end(self, *_: Any) -> None:
-        self.monitor.close()
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
+            validate = schedule.validation_is_due(history)
+            save = validate or stop or history.seconds > saved_at + _SAVE_EVERY
+            behind = 0 if save else _STEPS_BEHIND.get(fabric.device.type, 0)
+            while len(unread) > behind:
+                self._record(unread.popleft(), schedule.progress(history))
+            if validate:
+                self._validate()
+            if save:
+                saved_at = history.seconds
+                if fabric.is_global_zero:
+                    state = network.state_dict(), optimizer.state_dict()
+                    Checkpoint(*state, history, self.detector.card).save(self.folder.checkpoint)
+                fabric.barrier()
+            if stop and schedule.progress(history) < 1:
+                raise Stopped(self.folder.path, history.step)
 
-    def on_exception(self, *_: Any) -> None:
-        if hasattr(self, "monitor"):
-            self.on_train_end()
+    def _load_batches(self) -> Iterator[Batch]:
+        """The batches from the next step on, on the device."""
+        loader = DataLoader(
+            self.batches,
+            batch_size=None,
+            sampler=itertools.count(self.history.step),
+            collate_fn=Packed.pack,  # type: ignore[arg-type]
+            num_workers=self.workers,
+            pin_memory=self.fabric.device.type == "cuda",
+            worker_init_fn=_ignore_signals,
+        )
+        for packed in loader:
+            if isinstance(packed, DataError):
+                raise packed
+            yield self.fabric.to_device(packed).unpack()
 
-    def _on_signal(self, number: int, _: Any) -> None:
-        """Finish the step and save. A second Ctrl-C does not wait."""
-        self._received = number
-        if not distributed.is_initialized():  # with several processes, each is told more than once
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+    def _agree(self, seconds: float) -> tuple[float, bool]:
+        """The run's time and whether to stop, the same in all processes."""
+        if self.fabric.world_size == 1:
+            return seconds, self.monitor.should_stop
+        own = [seconds, self.monitor.should_stop]
+        both = torch.tensor(own, dtype=torch.float64, device=self.fabric.device)
+        distributed.all_reduce(both, distributed.ReduceOp.MAX)
+        seconds, stop = both.tolist()
+        return seconds, bool(stop)
 
-    def _tick(self, module: Training) -> None:
-        """The clock starts after the first step, which compiles.
+    def _record(self, readout: Readout, progress: float) -> None:
+        step, losses = readout.step, readout.losses()
+        self.history.add_losses(step, losses)
+        if self.fabric.is_global_zero:
+            epoch = 1 + (step - 1) // self.batches.steps_per_epoch
+            self.monitor.step(progress, f"epoch {epoch}, step {step}, loss {losses['total']:.2f}")
+        if step < 100 or step % 10 == 0:
+            terms = {f"loss/{name}": value for name, value in losses.items()}
+            self._log(terms | {"learning_rate": readout.rate}, step)
 
-        Processes agree on it here, and on any signal, so that all do the same next.
-        """
-        now = time.monotonic()
-        seconds, received = module.history.seconds + (now - (self._clock or now)), self._received
-        if module.trainer.world_size > 1:
-            both = torch.tensor([seconds, received], dtype=torch.float64, device=module.device)
-            distributed.all_reduce(both, distributed.ReduceOp.MAX)
-            seconds, received = both[0].item(), int(both[1])
-        module.history.seconds, self.signal, self._clock = seconds, received, now
-
-    def _validate(self, module: Training) -> None:
-        history = module.history
-        if module.trainer.world_size > 1:  # all must score the model that the first one saves
-            for buffer in self.detector.network.buffers():
+    def _validate(self) -> None:
+        """Score the model, and save it if it is the best so far."""
+        detector, history, is_first = self.detector, self.history, self.fabric.is_global_zero
+        if self.fabric.world_size > 1:  # all must score the model that the first one saves
+            for buffer in detector.network.buffers():
                 distributed.broadcast(buffer, 0)
-        with self.monitor.validating(len(self.val)) as advance:
-            result = evaluate(self.detector, self.val, on_scene=advance)
-        epoch = history.step / module.schedule.steps_per_epoch
+        track = partial(self.monitor.track, description="validation")
+        result = score_entries(detector, self.val, track=track)
+        epoch = history.step / self.batches.steps_per_epoch
         history.validations.append(Validation(history.step, epoch, result.mAP25, result.mAP50))
-        self.monitor.validated(result)
+        self._log(
+            {"validation/mAP25": result.mAP25, "validation/mAP50": result.mAP50}, history.step
+        )
+        if is_first:
+            self.monitor.say(f"step {history.step}: validation {headline(result)}")
         if history.best is history.validations[-1]:
             self.best = result
             if result.min_score is not None:
-                least = float(f"{result.min_score:.3g}")
-                self.detector.card = replace(self.detector.card, min_score=least)
-            if module.trainer.is_global_zero:
-                self.detector.save(self.folder.model)
+                detector.card = replace(detector.card, min_score=float(f"{result.min_score:.3g}"))
+            if is_first:
+                detector.save(self.folder.model)
+
+    def _log(self, metrics: dict[str, float], step: int) -> None:
+        for logger in self.loggers:
+            logger.log_metrics(metrics, step)
+
+
+def _ignore_signals(worker: int) -> None:
+    """In a loader's own processes. Their parent decides when to stop."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)

@@ -13,11 +13,10 @@ import torch
 from lightning.fabric.utilities import move_data_to_device
 from torch import Tensor
 
+from dest3d.config.job import Job
 from dest3d.errors import UsageError
 from dest3d.model.network import Network
 from dest3d.training.batches import Batches
-from dest3d.config.job import Job
-from dest3d.training.recomputing import recomputing
 from dest3d.training.step import batch_loss
 from detdata import DataError
 
@@ -78,10 +77,8 @@ def _kept_bytes(
         sizes[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
         return tensor.detach()
 
-    with (
-        recomputing(network, checkpointing),
-        torch.autograd.graph.saved_tensors_hooks(note, lambda t: t),
-    ):
+    network.set_checkpointing(checkpointing)
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda t: t):
         batch_loss(network, move_data_to_device(batch, device), job.precision)
     return sum(size for address, size in sizes.items() if address not in weights)
 

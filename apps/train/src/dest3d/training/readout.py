@@ -14,16 +14,19 @@ class Readout(NamedTuple):
 
     step: int
     scenes: list[str]
+    rate: float
     terms: list[str]
     values: Tensor
     arrived: torch.cuda.Event | None
 
     @staticmethod
-    def start(step: int, scenes: list[str], norm: Tensor, losses: dict[str, Tensor]) -> "Readout":
+    def start(
+        step: int, scenes: list[str], rate: float, norm: Tensor, losses: dict[str, Tensor]
+    ) -> "Readout":
         """`norm` is the gradient's. The first loss is the total."""
         values = torch.stack([norm, *losses.values()]).to("cpu", non_blocking=norm.is_cuda)
         arrived = torch.cuda.current_stream(norm.device).record_event() if norm.is_cuda else None
-        return Readout(step, scenes, list(losses), values, arrived)
+        return Readout(step, scenes, rate, list(losses), values, arrived)
 
     def losses(self) -> dict[str, float]:
         """Stops the run if they are not finite, so it must be called before anything is saved."""

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from html import escape
 
-from dest3d.model.detector import Detector
 from dest3d.evaluation.scoring import Evaluation
 from dest3d.evaluation.tables import Table, headline, remarks, score_tables
+from dest3d.model.detector import Detector
 from dest3d.training.history import History
 from detdata import Entry, Labels, Line, Placement, line_chart, page, scan_view
 from detheads.scoring import RECALLS

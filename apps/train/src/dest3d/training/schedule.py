@@ -25,7 +25,8 @@ class Schedule:
         if self.progress(history) == 1:
             return True
         if self.settings.epochs is None:
-            return self.progress(history) * _TIMED_VALIDATIONS >= len(history.validations) + 1
+            done = [validation for validation in history.validations if validation.step > 0]
+            return self.progress(history) * _TIMED_VALIDATIONS >= len(done) + 1
         return history.step % (self.settings.validate_every * self.steps_per_epoch) == 0
 
 
@@ -33,5 +34,5 @@ def learning_rate(settings: OptimizerSettings, progress: float) -> float:
     if progress < settings.warmup:
         return _FLOOR + (settings.rate - _FLOOR) * progress / settings.warmup
     if settings.drops:
-        return settings.rate * 0.1 ** sum(progress >= drop for drop in settings.drops)
+        return settings.rate * 0.1 ** len([drop for drop in settings.drops if progress >= drop])
     return _FLOOR + (settings.rate - _FLOOR) * (1 + math.cos(math.pi * progress)) / 2

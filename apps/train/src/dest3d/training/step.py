@@ -1,18 +1,31 @@
 """From a batch to new weights."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from dest3d.config.hardware import products_in
-from dest3d.model.network import Network
 from dest3d.config.settings import OptimizerSettings, Settings
+from dest3d.model.checkpointing import checkpointed
+from dest3d.model.network import Network, Output
 from dest3d.training.batches import Batch
 from dest3d.training.muon import Muon
 from detheads import LossTerms, Targets
-from issm import ISSMDecoder
+
+
+class Objective(nn.Module):
+    """From a batch to its loss. This is the module that DDP wraps."""
+
+    def __init__(self, network: Network, settings: Settings) -> None:
+        super().__init__()
+        self.network, self.precision = network, settings.precision
+        self.parts = settings.accumulate or 1
+
+    def forward(self, batch: Batch) -> LossTerms:
+        return batch_loss(self.network, batch, self.precision, self.parts)
 
 
 def new_optimizer(network: Network, settings: OptimizerSettings) -> torch.optim.Optimizer:
@@ -26,22 +39,22 @@ def take_step(
     settings: Settings,
     optimizer: torch.optim.Optimizer,
     rate: float,
-    backward: Callable[[Tensor], object] = Tensor.backward,
+    objective: Callable[[Batch], LossTerms] | None = None,
 ) -> tuple[Tensor, dict[str, Tensor]]:
-    """Returns the gradient's norm and the losses, total first. They stay on the device."""
+    """Returns the gradient's norm and the losses, total first. They stay on the device.
+
+    `objective` is the network's `Objective` as Fabric has wrapped it, if it has.
+    """
     if settings.freeze_batchnorm:
         for module in network.train().modules():
             if isinstance(module, nn.BatchNorm1d | nn.SyncBatchNorm):
                 module.eval()
-    parts, losses = batch.parts(settings.accumulate or 1), dict[str, Tensor]()
-    for part in parts:
-        with products_in(settings.precision):
-            terms = batch_loss(network, part, settings.precision)
-            total = terms.total
-            backward(total / len(parts))
-        for name, term in {"total": total, **terms._asdict()}.items():
-            if term is not None:
-                losses[name] = losses.get(name, 0) + term.detach().sum() / len(parts)
+    with products_in(settings.precision):
+        terms = (objective or Objective(network, settings))(batch)
+        total = terms.total
+        total.backward()
+    named = {"total": total, **terms._asdict()}
+    losses = {name: term.detach().sum() for name, term in named.items() if term is not None}
     norm = nn.utils.clip_grad_norm_(network.parameters(), settings.optimizer.clip, foreach=True)
     for group in optimizer.param_groups:
         group["lr"] = rate * group["factor"]
@@ -50,19 +63,29 @@ def take_step(
     return norm, losses
 
 
-def batch_loss(network: Network, batch: Batch, precision: str) -> LossTerms:
+def batch_loss(network: Network, batch: Batch, precision: str, parts: int = 1) -> LossTerms:
+    """The loss of the whole batch, with the activations of only one of its `parts` in memory.
+
+    A loss divides by counts over its batch, some of which depend on the predictions, so the sum of
+    the parts' own losses would have another gradient. Here one loss sees the outputs of all parts,
+    and all but the last run again when the backward pass reaches them.
+    """
     if not network.training:
         network.train()
+    scenes, parts = len(batch.clouds), min(parts, len(batch.clouds))
+    *earlier, last = (
+        (batch.clouds[start:end], batch.voxel_counts[start:end])
+        for start, end in pairwise(scenes * part // parts for part in range(parts + 1))
+    )
     with torch.autocast(batch.clouds[0].device.type, torch.bfloat16, precision == "bf16"):
-        output = network(batch.clouds, batch.voxel_counts)
-    return network.loss(output, Targets.pad(batch.boxes, batch.labels), batch.owners)
+        outputs = [*(checkpointed(network, *part) for part in earlier), network(*last)]
+    return network.loss(Output.join(outputs), Targets.pad(batch.boxes, batch.labels), batch.owners)
 
 
 def parameter_groups(network: Network, settings: OptimizerSettings) -> list[dict[str, Any]]:
-    decoder = network.decoder
-    slow = set(nn.ModuleList([decoder, *network.head.decoder_inputs()]).parameters())
+    slow = set(nn.ModuleList([network.decoder, *network.head.decoder_inputs()]).parameters())
     by_class = set(nn.ModuleList(network.head.class_outputs()).parameters())
-    spared = set(decoder.undecayed_parameters() if isinstance(decoder, ISSMDecoder) else ())
+    spared = set(network.undecayed_parameters())
     groups: dict[tuple[float, float], list[Tensor]] = {}
     for parameter in network.parameters():
         factor = settings.decoder_factor if parameter in slow else 1.0

@@ -1,22 +1,24 @@
 """What a run says of itself: at its start, in its config and in its metrics."""
 
 import platform
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
 
-from dest3d.cli.console import say
-from dest3d.model.detector import Detector
-from dest3d.evaluation.scoring import Evaluation
+from dest3d.config.job import Job
 from dest3d.config.plain import differences
 from dest3d.config.presets import PRESETS
 from dest3d.config.settings import Settings
+from dest3d.evaluation.scoring import Evaluation
+from dest3d.model.detector import Detector
 from dest3d.training.batches import Batches
 from dest3d.training.history import History
-from dest3d.config.job import Job
+from dest3d.training.monitor import Monitor
 from detdata import Dataset
 
 _PACKAGES = "dest3d detdata detheads issm pcbackbones pcserialize torch lightning numba numpy"
+_KERNELS = {"cpu": "Numba", "cuda": "Triton"}
 # These differ from a preset's values without changing its recipe.
 _NO_DEPARTURES = (
     *("seed", "rooms.", "checkpointing is False", "accumulate is 1,"),
@@ -44,31 +46,34 @@ def departures(job: Job, batches: Batches, on_gpu: bool) -> list[str]:
 
 
 def _length(settings: Settings) -> str:
-    epochs = settings.epochs and f"{settings.epochs} epoch{'s' * (settings.epochs > 1)}"
+    epochs = {None: "", 1: "1 epoch"}.get(settings.epochs, f"{settings.epochs} epochs")
     return " or ".join(limit for limit in (epochs, settings.max_time) if limit)
 
 
-def introduce(job: Job, data: Dataset, detector: Detector, kernels: str, notes: list[str]) -> None:
+def kernels(device: str, processes: int, backends: Sequence[str]) -> str:
+    names = " and ".join([_KERNELS.get(device, "PyTorch"), *backends])
+    return f"{names} kernels on {device}" + (f", in {processes} processes" if processes > 1 else "")
+
+
+def introduce(
+    monitor: Monitor, job: Job, data: Dataset, detector: Detector, kernels: str, notes: list[str]
+) -> None:
     parameters = sum(parameter.numel() for parameter in detector.network.parameters())
     boxes = "rotated" if detector.card.settings.rotated else "upright"
-    say(f"{job.preset}: {parameters:,} parameters, with {kernels}")
-    say(
+    monitor.say(f"{job.preset}: {parameters:,} parameters, with {kernels}")
+    monitor.say(
         f"Data: {data.description}; {len(data.train)} to train on, {len(data.val)} to validate on, "
         f"{len(detector.classes)} classes, {boxes} boxes"
     )
+    for note in data.notes:
+        monitor.warn(f"  {note}")
     for note in notes:
-        say(f"  {note}")
+        monitor.say(f"  {note}")
 
 
-def record(data: Dataset, fingerprint: str, kernels: str, departures: list[str]) -> dict[str, Any]:
+def record(data: dict[str, Any], kernels: str, departures: list[str]) -> dict[str, Any]:
     versions = {"python": platform.python_version()} | {n: version(n) for n in _PACKAGES.split()}
-    return {
-        "versions": versions,
-        "kernels": kernels,
-        "data": fingerprint,
-        "label_version": data.label_version,
-        "departures": departures,
-    }
+    return {"versions": versions, "kernels": kernels, **data, "departures": departures}
 
 
 def metrics(best: Evaluation, history: History, data: Dataset) -> dict[str, Any]:

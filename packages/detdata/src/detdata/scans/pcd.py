@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from detdata.files import DataError
 from detdata.scans.columns import Columns, by_name, check_count
+from detdata.text import number_rows
 
 _MOST_EXPANSION = 88
 """LZF's longest reference takes 3 bytes and stands for 264."""
@@ -65,7 +66,7 @@ def _header(file: BinaryIO) -> tuple[list[_Field], int, str]:
 
 def _text(file: BinaryIO, fields: list[_Field], count: int) -> list[NDArray[Any]] | None:
     """As float64, since float32 would round survey coordinates and packed colours."""
-    table, widths = np.loadtxt(file, ndmin=2), [field.values for field in fields]
+    table, widths = number_rows(file), [field.values for field in fields]
     if table.shape != (count, sum(widths)):
         return None
     return [table[:, start] for start in np.cumsum([0, *widths[:-1]])]

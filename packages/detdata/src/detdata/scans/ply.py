@@ -9,6 +9,7 @@ import numpy as np
 from detdata.files import DataError, sealed, write_bytes
 from detdata.records import Scan
 from detdata.scans.columns import Columns, by_name, check_count
+from detdata.text import number_rows
 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _TYPES |= {"float": "f4", "double": "f8", "float32": "f4", "float64": "f8"}
@@ -40,7 +41,7 @@ def read_ply(path: Path) -> Columns:
         if form == "ascii":
             skipped = sum(element.rows for element in before)
             lines = islice((line for line in file if line.strip()), skipped, skipped + count)
-            table = np.loadtxt(lines, ndmin=2)
+            table = number_rows(lines)
             if table.shape != (count, len(names)):
                 raise cut_short
             return by_name(dict(zip(names, table.T, strict=True)), path)

@@ -1,7 +1,9 @@
 """What every family of heads does."""
 
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,9 +15,14 @@ from detheads.settings import HeadSettings
 
 
 class Head(nn.Module, ABC):
-    """All that stands around a decoder. The network never sees labels: only `loss` does."""
+    """Selects the queries, predicts boxes from their states, and computes the loss.
+
+    The network never sees labels: only `loss` does.
+    """
 
     mean_sizes: Tensor
+    run_block: Callable[..., Any] = operator.call
+    """Calls each large block. A trainer may put a checkpointing function in its place."""
 
     def __init__(self, settings: HeadSettings, task: Task) -> None:
         super().__init__()

@@ -52,7 +52,7 @@ class DETRHead(Head):
         )
 
     def predict(self, layer: int, states: Tensor, selection: Selection) -> Prediction:
-        _, center, size, *_ = outputs = self.mlps(self.norm(states))
+        _, center, size, *_ = outputs = self.run_block(self.mlps, self.norm(states))
         centers = selection.boxes[..., :3] + center.sigmoid() - 0.5
         return assemble(centers, size.sigmoid() * unit_extent(selection.bounds)[1], outputs)
 

@@ -91,7 +91,7 @@ class VDETRHead(Head):
         return Proposals(stage.boxes, scores.amax(-1), scores)
 
     def _stage(self, stage: int, features: Tensor, anchors: Tensor) -> Prediction:
-        _, center, size, *_ = outputs = self.mlps[stage](self.norm(features))
+        _, center, size, *_ = outputs = self.run_block(self.mlps[stage], self.norm(features))
         scale = size.clamp(max=_MAX_LOG_SCALE).exp()
         return assemble(
             anchors[..., :3] + center * anchors[..., 3:6], anchors[..., 3:6] * scale, outputs

@@ -45,7 +45,7 @@ def vdetr_loss(
 ) -> LossTerms:
     groups = _groups(selection, layers, targets, settings)
     # Without boxes the loss is zero, but it still reaches every parameter: processes stay in step.
-    present, device = float(any(targets.counts)), targets.boxes.device
+    present, device = 1.0 if any(targets.counts) else 0.0, targets.boxes.device
     scales = [present / per_process(group.listed, device) for group in groups]
     matches = zip(groups, _match(groups, settings), scales, strict=True)
     terms = [_terms(group, match, settings) * scale for group, match, scale in matches]

@@ -1,7 +1,9 @@
 """V-DETR's backbone: a sparse ResNet with a feature pyramid."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +20,9 @@ from pcbackbones.sparse.voxels import Voxels, level_sizes, voxelize
 
 class SparseResNet(nn.Module):
     """The defaults are ResNet-34. `features` is the number of channels that follow xyz."""
+
+    run_block: Callable[..., Any] = operator.call
+    """Calls each large block. A trainer may put a checkpointing function in its place."""
 
     def __init__(
         self, features: int, settings: SparseResNetSettings = SparseResNetSettings()
@@ -74,11 +79,11 @@ class SparseResNet(nn.Module):
         pyramid = []
         for stage in self.stages:
             for block in stage.children():
-                features, voxels = block(features, voxels)
+                features, voxels = self.run_block(block, features, voxels)
             pyramid.append((features, voxels))
         for level in reversed(range(len(self.ups))):
             finer, voxels = pyramid[level]
-            features = finer + self.ups[level](features, voxels)
+            features = finer + self.run_block(self.ups[level], features, voxels)
         features = elu(self.out(features, voxels.same_map))
         if self.shortcut is not None:
             features = features + self.shortcut(_local_mean(inputs, finest))

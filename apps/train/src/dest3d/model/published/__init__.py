@@ -1,40 +1,57 @@
 """The checkpoints of GroupFree, 3DETR and V-DETR, as our models."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from dest3d.model.detector import Detector
-from dest3d.errors import UsageError
-from dest3d.model.tiling import MAX_TILE
 from dest3d.config.card import ModelCard
 from dest3d.config.plain import differences
 from dest3d.config.presets import PRESETS
+from dest3d.config.settings import ModelSettings
+from dest3d.errors import UsageError
+from dest3d.model.detector import Detector
 from dest3d.model.published import names, variants
-from dest3d.model.published.checkpoint import read_checkpoint
+from dest3d.model.published.checkpoint import Checkpoint, read_checkpoint
+from dest3d.model.tiling import MAX_TILE
 from detdata.layouts import benchmarks
 
-_FAMILIES = {
-    "vdetr": (names.VDETR, variants.vdetr),
-    "groupfree": (names.GROUPFREE, variants.groupfree),
-    "3detr": (names.DETR, variants.detr),
-}
-_RELEASED = [
-    *("vdetr", "groupfree_s", "groupfree_l", "groupfree_s_sunrgbd"),
-    *("3detr", "3detr_m", "3detr_m_10l", "3detr_sunrgbd", "3detr_m_sunrgbd"),
+
+class Family(NamedTuple):
+    """The checkpoints of one published repository."""
+
+    presets: tuple[str, ...]
+    """Those of which it has released one."""
+    layout: names.Layout
+    variant: Callable[[Any, Checkpoint], ModelSettings]
+    """From a preset's settings to those of the model that a file holds."""
+
+
+FAMILIES = [
+    Family(("vdetr",), names.VDETR, variants.vdetr),
+    Family(
+        ("groupfree_s", "groupfree_l", "groupfree_s_sunrgbd"), names.GROUPFREE, variants.groupfree
+    ),
+    Family(
+        ("3detr", "3detr_m", "3detr_m_10l", "3detr_sunrgbd", "3detr_m_sunrgbd"),
+        names.DETR,
+        variants.detr,
+    ),
 ]
 
 
 def import_checkpoint(path: Path, preset: str) -> tuple[Detector, list[str]]:
     """Account for every key of the file and every weight of the model. Returns a report."""
-    if preset not in _RELEASED:
+    families = {name: family for family in FAMILIES for name in family.presets}
+    if preset not in families:
         raise UsageError(
-            f"No checkpoint of {preset!r} is published. Choose from {', '.join(_RELEASED)}"
+            f"No checkpoint of {preset!r} is published. Choose from {', '.join(families)}"
         )
     checkpoint, base = read_checkpoint(path), PRESETS[preset].settings.model
-    layout, variant = _FAMILIES[base.head.kind]
+    _, layout, variant = families[preset]
     sunrgbd = preset.endswith("_sunrgbd")
     try:
         settings = variant(base, checkpoint)

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from dest3d.model.published.checkpoint import Checkpoint
 from dest3d.config.settings import ModelSettings
+from dest3d.model.published.checkpoint import Checkpoint
 
 
 def _require(checkpoint: Checkpoint, **ours: object) -> None:
