@@ -1,10 +1,16 @@
+import os
+import shutil
 import subprocess
 import sys
+import tomllib
+from copy import deepcopy
+from pathlib import Path
 
 import pytest
 
 import detdata
 from dest3d.cli import main
+from dest3d.config import parts
 from dest3d.config.presets import PRESETS
 from dest3d.config.toys import toy_of
 
@@ -95,3 +101,26 @@ def trained(toy_config, scans, tmp_path_factory):
         ]
     )
     return out
+
+
+@pytest.fixture
+def registry(monkeypatch):
+    """Forgets the parts that a test registers."""
+    monkeypatch.setattr(parts, "_kinds", deepcopy(parts._kinds))
+
+
+@pytest.fixture
+def plugin(registry, tmp_path_factory, monkeypatch):
+    """Lays pooled-decoder/ out as an installer would, on this process's path and its children's."""
+    source, site = Path(__file__).with_name("pooled-decoder"), tmp_path_factory.mktemp("site")
+    project = tomllib.loads((source / "pyproject.toml").read_text())["project"]
+    shutil.copy(source / "pooled_decoder.py", site)
+    (info := site / f"pooled_decoder-{project['version']}.dist-info").mkdir()
+    (info / "METADATA").write_text(f"Name: {project['name']}\nVersion: {project['version']}\n")
+    ((group, entries),) = project["entry-points"].items()
+    lines = [f"{name} = {target}" for name, target in entries.items()]
+    (info / "entry_points.txt").write_text("\n".join([f"[{group}]", *lines]))
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+    yield site
+    sys.modules.pop("pooled_decoder", None)

@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
@@ -14,7 +15,8 @@ from dest3d.training.batches import Batches
 from dest3d.training.card import card_for
 from dest3d.training.data import open_data
 from dest3d.training.schedule import learning_rate
-from dest3d.training.step import parameter_groups
+from dest3d.training.step import batch_loss, parameter_groups
+from detdata import RoomSettings
 from detheads import Targets
 
 SIZES = {
@@ -154,6 +156,41 @@ def test_every_ablation_trains_and_changes_the_result(toy):
             other for other in results if torch.allclose(result, results[other], atol=1e-6)
         ] == [], name
         results[name] = result
+
+
+@pytest.mark.parametrize(
+    "name", ["dest_vdetr", "dest_groupfree_s", "3detr_sunrgbd", "dest_starter"]
+)
+def test_accumulation_gives_the_gradient_of_the_whole_batch(toy, assert_near, name):
+    settings = toy(name)
+    detector, data, _ = build(replace(settings, rooms=RoomSettings(train=5, val=1, points=2000)))
+    network, batch = detector.network, Batches(data.train, settings, detector.card, 5)[0]
+    with torch.no_grad():
+        for _ in range(30):  # fresh BatchNorm statistics would leave all points nearly tied
+            network(batch.clouds)
+    network.eval().training = True  # frozen norms and no dropout, but every term of the loss
+
+    def gradient(parts):
+        network.zero_grad()
+        batch_loss(network, batch, "float32", parts).total.backward()
+        return torch.cat([parameter.grad.flatten() for parameter in network.parameters()])
+
+    whole = gradient(1)
+    assert_near(gradient(2), whole, 1e-4)
+    network.set_checkpointing(True)
+    assert_near(gradient(5), whole, 1e-4)
+
+
+def test_checkpointing_takes_synchronised_batchnorm_and_counts_each_batch_once(toy):
+    detector, _, batch = build(toy("dest_vdetr"))
+    plain = torch.nn.SyncBatchNorm.convert_sync_batchnorm(detector.network)
+    checkpointed = deepcopy(plain)
+    checkpointed.set_checkpointing(True)
+    for network in (plain, checkpointed):
+        torch.manual_seed(0)
+        batch_loss(network, batch, "float32", 2).total.backward()
+    torch.testing.assert_close(checkpointed.state_dict(), plain.state_dict(), atol=0, rtol=0)
+    assert plain.backbone.stages[0][0].first.norm.num_batches_tracked == 2
 
 
 def test_test_time_augmentation_undoes_its_mirrors(toy):

@@ -7,11 +7,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import detdata
 from dest3d import Detector
+from dest3d.config.job import read_config
+from dest3d.training.checkpoint import Checkpoint
+from dest3d.training.step import new_optimizer
 
 SAVED = Path(__file__).parent / "saved" / "format-1"
 
@@ -34,6 +38,16 @@ def test_a_saved_run_resumes(cli, tmp_path, monkeypatch):
     cli("train", "--resume", "--out", "run")
     validations = json.loads(Path("run/metrics.json").read_text())["validations"]
     assert [validation["step"] for validation in validations] == [1, 2]
+
+
+def test_a_saved_checkpoint_gives_its_weights_and_optimizer():
+    theirs = torch.load(SAVED / "run/last.ckpt", weights_only=True)
+    ours, network = Checkpoint.load(SAVED / "run/last.ckpt"), Detector.load(SAVED / "run").network
+    torch.testing.assert_close(ours.weights, network.cpu().state_dict(), atol=0, rtol=0)
+    optimizer = new_optimizer(network, read_config(SAVED / "run/config.yaml").optimizer)
+    optimizer.load_state_dict(ours.optimizer)
+    assert len(optimizer.state) == len(theirs["optimizer_states"][0]["state"]) > 0
+    assert all(state["exp_avg"].shape == p.shape for p, state in optimizer.state.items())
 
 
 def test_a_later_format_is_refused(refusal, tmp_path):

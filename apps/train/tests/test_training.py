@@ -5,15 +5,19 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
+from dest3d.errors import UsageError
 from dest3d.training import loop, memory, step
 from dest3d.training.checkpoint import Checkpoint
+from dest3d.training.folder import RunFolder
 
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1"}
 on_posix = pytest.mark.skipif(os.name != "posix", reason="needs signals")
@@ -129,8 +133,28 @@ def test_a_bad_step_is_explained_and_reaches_no_file(
 def test_a_run_does_not_resume_on_other_data(cli, refusal, train, scans, tmp_path):
     data = shutil.copytree(scans, tmp_path / "data")
     cli(*train, "--data", data, "--out", tmp_path / "run")
-    (data / "train/room0000.json").write_text('{"boxes": []}')
+    scan, labels = data / "train/room0000.ply", data / "train/room0000.json"
+    points = bytearray(original := scan.read_bytes())
+    points[-10] ^= 1
+    scan.write_bytes(points)
     assert "have changed" in refusal("train", "--resume", "--out", tmp_path / "run")
+    scan.write_bytes(original)
+    assert "Wrote" in cli("train", "--resume", "--out", tmp_path / "run")
+    labels.write_text('{"boxes": []}')
+    assert "have changed" in refusal("train", "--resume", "--out", tmp_path / "run")
+
+
+def test_runs_that_start_together_never_share_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with ThreadPoolExecutor(8) as pool:
+        folders = set(pool.map(lambda _: RunFolder.claim(None, "vdetr"), range(32)))
+    assert len(folders) == 32
+
+    asked = RunFolder(tmp_path / "asked")
+    asked.require_empty(), asked.require_empty()
+    assert RunFolder.claim(asked, "vdetr") == asked
+    with pytest.raises(UsageError, match="Another run has taken"):
+        RunFolder.claim(asked, "vdetr")
 
 
 @pytest.mark.parametrize("preset", ["dest_vdetr", "3detr_m_replace"])
@@ -187,47 +211,51 @@ main(sys.argv[1:])
 """
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return str(probe.getsockname()[1])
+
+
 @on_posix
-@pytest.mark.parametrize("launcher", ["lightning", "torchrun"])
-def test_two_processes_stay_in_step_even_without_boxes(start, train, scans, tmp_path, launcher):
+@pytest.mark.parametrize("launcher", ["one SLURM task", "srun", "torchrun"])
+def test_two_processes_stay_in_step_even_without_boxes(
+    cli, start, train, toy_config, scans, tmp_path, launcher
+):
     data = shutil.copytree(scans, tmp_path / "data")
     (data / "train/room0000.json").write_text('{"boxes": []}')
     (tmp_path / "spy.py").write_text(SPY)
-    prefix = [
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node",
-        2,
-        "--master-addr",
-        "127.0.0.1",
-    ] * (launcher == "torchrun")
-    command = [
-        sys.executable,
-        *prefix,
-        "spy.py",
-        *train,
-        "--data",
-        data,
-        "--epochs",
-        3,
-        "--devices",
-        2,
-    ]
+    command = ["spy.py", *train, "--data", data, "--epochs", 3, "--devices", 2]
+    local = ONE_THREAD | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    tasks = [{"SLURM_NTASKS": "1"}]
+    if launcher == "srun":  # and parts of a batch, with weights that get no gradient
+        job = {"SLURM_NTASKS": "2", "SLURM_STEP_ID": "0", "SLURM_NODEID": "0"}
+        tasks = [job | {"SLURM_PROCID": rank, "SLURM_LOCALID": rank} for rank in "01"]
+        command += ["--config", toy_config("3detr_m_add"), "--backbone.detach", "--batch-size", 4]
+        command += ["--accumulate", 2, "--checkpointing", True]
+    elif launcher == "torchrun":
+        address = "--master-addr", "127.0.0.1", "--master-port", local["MASTER_PORT"]
+        command = ["-m", "torch.distributed.run", "--nproc-per-node", 2, *address, *command]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    out, err = finish(
-        subprocess.Popen(list(map(str, command)), cwd=tmp_path, env=ONE_THREAD, **pipes)
-    )
+    processes = [
+        subprocess.Popen(
+            [sys.executable, *map(str, command)], cwd=tmp_path, env=local | task, **pipes
+        )
+        for task in tasks
+    ]
+    out, err = map("".join, zip(*map(finish, processes), strict=True))
     assert out.count("Wrote") == 1 and "BatchNorm is not synchronised" in err
     torch.testing.assert_close(
         *(torch.load(tmp_path / f"rank{r}.pt") for r in (0, 1)), atol=0, rtol=0
     )
 
-    if launcher == "lightning":
-        (run,) = (tmp_path / "runs").iterdir()
-        jobs = [
-            start("eval", run, "--json", "--device", "cpu", "--devices", n, env=ONE_THREAD)
-            for n in (1, 2)
-        ]
-        one, two = (json.loads(finish(job)[0]) for job in jobs)
-        assert one == two and len(one["scenes"]) == 3
-        assert one.items() <= json.loads((run / "metrics.json").read_text()).items()
+    (run,) = (tmp_path / "runs").iterdir()
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # as in the others, since it changes the rounding
+    one = json.loads(cli("eval", run, "--json", "--device", "cpu"))
+    torch.set_num_threads(threads)
+    assert len(one["scenes"]) == 3
+    assert one.items() <= json.loads((run / "metrics.json").read_text()).items()
+    if launcher == "one SLURM task":
+        two = start("eval", run, "--json", "--device", "cpu", "--devices", 2, env=ONE_THREAD)
+        assert json.loads(finish(two)[0]) == one

@@ -1,4 +1,5 @@
 import argparse
+import json
 import os
 from argparse import Namespace
 from dataclasses import replace
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+import dest3d
 from dest3d.config.card import ModelCard
 from dest3d.config.presets import PRESETS
 from dest3d.errors import UsageError
@@ -16,10 +18,9 @@ from dest3d.model.transfer import init_backbone_from, init_from
 from detdata import DataError
 
 
-def model(settings, *classes):
-    return Detector(
-        ModelCard(settings=settings.model, classes=classes, mean_sizes=((1, 1, 1),) * len(classes))
-    )
+def model(settings, *classes, sizes=None):
+    sizes = sizes or ((1, 1, 1),) * len(classes)
+    return Detector(ModelCard(settings=settings.model, classes=classes, mean_sizes=sizes))
 
 
 def fresh_entries(target, source, prefix=""):
@@ -61,6 +62,36 @@ def test_a_class_that_both_models_have_keeps_its_row(toy, tmp_path):
     )
     old, new = (d.network.head.point_classes.weight for d in (source, target))
     assert torch.equal(new[1], old[1]) and torch.equal(new[::2], fresh[::2])
+
+
+@pytest.mark.parametrize("preset", ["vdetr", "groupfree_s", "3detr", "dest_starter"])
+def test_one_more_class_changes_nothing_for_the_others(toy, tmp_path, preset):
+    source = model(toy(preset), "a", "b", sizes=((1, 2, 3), (4, 5, 6)))
+    source.save(tmp_path / "source")
+    target = model(toy(preset), "b", "new", "a")
+    assert init_from(target, tmp_path / "source")[1] == "Starting fresh: nothing."
+    assert target.card.mean_sizes == ((4, 5, 6), (1, 1, 1), (1, 2, 3))
+    assert target.network.head.mean_sizes.tolist() == [[4, 5, 6], [1, 1, 1], [1, 2, 3]]
+
+    cloud = torch.rand(1000, 3 + source.card.settings.inputs.features) * 3
+    chosen = source.network.eval()([cloud]).selection
+    old, new = (d.network.eval().head.predict(0, chosen.states, chosen) for d in (source, target))
+    background = [3] if preset == "3detr" else []
+    torch.testing.assert_close(new.class_logits[..., [2, 0, *background]], old.class_logits)
+    columns = [6, 7, 8, 0, 1, 2] if preset == "groupfree_s" else slice(None)
+    torch.testing.assert_close(new.size[..., columns], old.size)
+
+
+def test_a_run_never_saves_a_worse_model_than_it_started_from(scans, tmp_path, caplog):
+    ruinous = {"init": "starter", "epochs": 1, "optimizer.rate": 2e-3, "optimizer.warmup": 0}
+    small = {"mirrors": 1, "inputs.points": 3000, "inputs.eval_points": 3000}
+    with caplog.at_level("INFO", "dest3d"):
+        tuned = dest3d.train(dest3d.preset("finetune", ruinous | small), scans, tmp_path)
+    assert "Kept from starter: all of the backbone, all of the head, all of the dec" in caplog.text
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert metrics["best"]["step"] == 0 and metrics["mAP25"] > metrics["last"]["mAP25"]
+    start = Detector.load("starter").network.state_dict()
+    torch.testing.assert_close(tuned.network.state_dict(), start, atol=0, rtol=0)
 
 
 def test_dest_starts_from_its_baseline(cli, toy, toy_config, tmp_path, capsys):

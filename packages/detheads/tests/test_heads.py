@@ -77,3 +77,9 @@ def test_scene_objectness_wants_points_inside_true_boxes():
     right = torch.tensor([[[-9.0], [9]], [[-9], [-9]]])
     assert loss([right], points, targets) < 1e-9
     assert loss([right, -right], points, targets).item() == pytest.approx(9 * 2.5 / 8, rel=1e-3)
+
+
+def test_the_transformer_decoder_runs_with_its_defaults():
+    scene, states = torch.randn(2, 9, 64), torch.randn(2, 3, 64)
+    decoded = dh.TransformerDecoder(64)(scene, states, torch.rand(2, 9, 3), torch.rand(2, 3, 7))
+    assert [layer.shape for layer in decoded.states] == [states.shape] * 8

@@ -91,11 +91,25 @@ class Detector:
         return self.card.classes
 
     @overload
-    def predict(  # type: ignore[overload-overlap]
-        self, scan: list[AnyScan], min_score: float | None = None, **options: Any
+    def predict(
+        self,
+        scan: list[AnyScan],
+        min_score: float | None = ...,
+        *,
+        up: Up | None = ...,
+        units: Units | None = ...,
+        tta: bool = ...,
     ) -> list[Found]: ...
     @overload
-    def predict(self, scan: AnyScan, min_score: float | None = None, **options: Any) -> Found: ...
+    def predict(
+        self,
+        scan: AnyScan,
+        min_score: float | None = ...,
+        *,
+        up: Up | None = ...,
+        units: Units | None = ...,
+        tta: bool = ...,
+    ) -> Found: ...
     def predict(
         self,
         scan: Any,

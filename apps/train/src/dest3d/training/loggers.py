@@ -1,8 +1,7 @@
 """Fabric's loggers, by name."""
 
 import pkgutil
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 
 from lightning.fabric.loggers import CSVLogger, Logger, TensorBoardLogger
@@ -21,26 +20,17 @@ _NAMED: dict[str, MakeLogger] = {
 }
 
 
-def logger_makers(choices: Sequence[str | Logger]) -> list[MakeLogger]:
-    """Each choice is a logger, `tensorboard`, `csv`, or a logger class's full name."""
-    return [_NAMED.get(str(choice)) or partial(_other, _imported(choice)) for choice in choices]
-
-
-def _imported(choice: str | Logger) -> Logger | Callable[[], Logger]:
+def logger_maker(choice: str | Logger) -> MakeLogger:
+    """For a logger, `tensorboard`, `csv`, or the full name of a logger's class or function."""
+    if not isinstance(choice, str):
+        return lambda *_: choice
+    if choice in _NAMED:
+        return _NAMED[choice]
     try:
-        return pkgutil.resolve_name(choice) if isinstance(choice, str) else choice
-    except (ImportError, AttributeError, ValueError) as error:
+        logger = pkgutil.resolve_name(choice)()
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise UsageError(
-            f"There is no logger {choice!r} ({error}). Give tensorboard, csv, or the full name of "
-            "an installed class, such as lightning.pytorch.loggers.WandbLogger"
+            f"There is no logger {choice!r} that can be made without arguments ({error}). Give "
+            "tensorboard, csv, or a full name such as lightning.pytorch.loggers.WandbLogger"
         ) from error
-
-
-def _other(logger: Logger | Callable[[], Logger], folder: Path, step: int) -> Logger:
-    try:
-        return logger() if callable(logger) else logger
-    except (ImportError, TypeError) as error:
-        raise UsageError(
-            f"The logger cannot be made without arguments ({error}). Install what it needs, or "
-            "name a function that returns it"
-        ) from error
+    return logger_maker(logger)

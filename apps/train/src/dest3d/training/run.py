@@ -27,7 +27,7 @@ from dest3d.training.checkpoint import Checkpoint
 from dest3d.training.data import fingerprints, open_data
 from dest3d.training.folder import RunFolder
 from dest3d.training.history import History
-from dest3d.training.loggers import logger_makers
+from dest3d.training.loggers import logger_maker
 from dest3d.training.loop import Loop
 from dest3d.training.memory import explaining_memory, fit_into_memory
 from dest3d.training.monitor import Monitor
@@ -73,7 +73,7 @@ def train(
     on_gpu = fabric.device.type == "cuda"
     require_precision(job.precision, fabric.device.type)
     _require_complete(job)
-    make_loggers = logger_makers(loggers)
+    make_loggers = list(map(logger_maker, loggers))
     if resume:
         job = _resumable(job, asked)
     elif asked:
