@@ -23,8 +23,10 @@ def uv_run(session: nox.Session, *command: str) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Run the tests. Arguments after -- go to pytest."""
-    uv_run(session, "pytest", *session.posargs)
+    """Run the tests, in a process for each core up to four. Arguments after -- go to pytest."""
+    session.env["OMP_NUM_THREADS"] = "1"
+    spread = "--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"
+    uv_run(session, "pytest", *spread, *session.posargs)
 
 
 @nox.session
@@ -104,7 +106,7 @@ def versions(session: nox.Session, stack: str) -> None:
 
 @nox.session
 def wheels(session: nox.Session) -> None:
-    """Install each wheel by itself, outside the checkout, and use it. Then the app from git."""
+    """Install and use each wheel by itself. Then the app from git, and with a plug-in."""
     with tempfile.TemporaryDirectory() as temporary, session.chdir(temporary):
         folder = Path(temporary)
         session.run(
@@ -123,3 +125,8 @@ def wheels(session: nox.Session) -> None:
             short = "--max-time=5s", "--rooms.train=4", "--rooms.val=2"
             session.run(dest3d, "train", "--preset=dest_tiny", *short, "--out", run, external=True)
             session.run(dest3d, "eval", run, external=True)
+
+        plugin = ROOT / "apps/train/tests/pooled-decoder"
+        python = new_environment(session, folder / "env", "3.11", *wheel.values(), plugin)
+        pooled = "--preset=dest_tiny", "--decoder.kind=pooled", "--out=pooled", *short
+        session.run(python, "-m", "dest3d", "train", *pooled, external=True)

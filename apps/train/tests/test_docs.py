@@ -23,7 +23,7 @@ def examples(page):
 
 
 @pytest.fixture
-def home(scans, toy, golden_weights, tmp_path, monkeypatch, page):
+def home(plugin, scans, toy, golden_weights, tmp_path, monkeypatch, page):
     """A working folder with the files that the examples name."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("dest3d.training.run.report", lambda *_: "")  # slow, and tested elsewhere
@@ -55,6 +55,8 @@ def run_line(cli, line):
             assert f"def {session}(" in (ROOT / "noxfile.py").read_text("utf-8")
         case ["sudo", "apt", "install", "sweethome3d-furniture"]:
             pass
+        case ["uv", "pip", "install", "pooled-decoder/"]:  # `nox -s wheels` really installs it
+            pass
         case ["python", script, *_]:
             assert (ROOT / script).is_file()
         case _:
@@ -81,7 +83,13 @@ def test_the_examples_run(cli, home, page):
                 with pytest.raises(UsageError, match="needs a model on a GPU"):
                     exec(text, {})
         else:
-            exec(text, {})
+            exec(text.replace('"epochs": 25', '"epochs": 1'), {})
+
+
+def test_the_manual_shows_the_decoder_that_is_tested():
+    for name in ("pooled_decoder.py", "pyproject.toml"):
+        text = (Path(__file__).with_name("pooled-decoder") / name).read_text("utf-8")
+        assert text in (ROOT / "docs/extending.md").read_text("utf-8")
 
 
 def test_the_links_lead_somewhere():

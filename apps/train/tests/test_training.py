@@ -10,10 +10,13 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 import torch
 
+import dest3d
+import detdata
 from dest3d.errors import UsageError
 from dest3d.training import loop, memory, step
 from dest3d.training.checkpoint import Checkpoint
@@ -43,6 +46,22 @@ def wait_for(path, process):
     while not path.exists():
         assert process.poll() is None, process.communicate()[1]
         time.sleep(0.01)
+
+
+def test_a_small_dest_learns_two_rooms_by_heart(tmp_path):
+    rooms = detdata.generated_rooms(detdata.RoomSettings(train=2, val=1, points=2000))
+    small = {
+        "inputs": {"points": 2000, "eval_points": 2000},
+        "backbone": {"voxel": 0.08, "widths": [16, 32], "blocks": [1, 1], "width": 32},
+        "backbone.points": 128,
+        "head": {"width": 32, "queries": 48},
+        "decoder.layer.state_hidden": 32,
+    }
+    recipe = {"epochs": 60, "validate_every": 60, "augment.enabled": False, "optimizer.rate": 0.01}
+    seen = replace(rooms, val=rooms.train)
+    detector = dest3d.train(dest3d.preset("dest_tiny", small | recipe), seen, tmp_path)
+    result = dest3d.evaluate(detector, seen)
+    assert result.mAP25 > 0.7 and result.mAP50 > 0.4
 
 
 def test_the_seed_governs_everything_and_a_config_repeats_a_run(cli, train, tmp_path):
