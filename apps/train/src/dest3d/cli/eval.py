@@ -1,0 +1,131 @@
+"""`dest3d eval`."""
+
+import json
+import statistics
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tyro.conf import Positional
+
+from dest3d.cli.options import parse
+from dest3d.cli.process import quiet_lightning
+from dest3d.config.hardware import Inference, products_in, require_precision
+from dest3d.config.job import read_config
+from dest3d.errors import UsageError
+from dest3d.training.folder import RunFolder
+from detdata.settings import FileSettings
+
+if TYPE_CHECKING:
+    from detdata import Dataset
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(FileSettings, Inference):
+    """Score a model on a data set's validation scans."""
+
+    model: Positional[Path]
+    """A model file, a run folder, or starter."""
+    data: Path | None = None
+    """Labelled scans, ScanNet or SUN RGB-D. For a run folder, by default the run's own data."""
+    trials: int = 1
+    """Repeat with this many draws of the points, and give the best, the mean and the spread."""
+    seed: int = 0
+    """Of the first draw."""
+    tta: bool = False
+    """Pool the boxes of each scan's four mirror images."""
+    json: bool = False
+    devices: int = 1
+    """GPUs, or processes on a CPU, that share the scans."""
+
+    def __post_init__(self) -> None:
+        if min(self.trials, self.devices) < 1 or self.seed < 0:
+            raise ValueError("trials and devices must be at least 1, and seed at least 0")
+
+
+def main(arguments: list[str]) -> None:
+    options = parse(Options, "eval", arguments)
+
+    from dest3d import Detector, evaluate
+    from dest3d.cli.backends import use_backends
+    from dest3d.cli.console import print_table, progress_bar, say
+    from dest3d.evaluation.tables import headline, remarks, score_tables
+
+    accelerator = options.accelerator(options.devices)
+    require_precision(options.precision, accelerator)
+    data, files = _data(options)
+    device, is_first = _launch(options, accelerator)
+    detector = Detector.load(options.model, device)
+
+    @cache  # every trial has the same to say
+    def warn(note: str) -> None:
+        if is_first:
+            say(note)
+
+    if not isinstance(data, Path):
+        warn("These scores are on generated rooms")
+    with (
+        use_backends(options.backends, accelerator),
+        products_in(options.precision),
+        progress_bar(is_first) as bar,
+    ):
+        track = partial(bar.track, description="scenes")
+        trials = [
+            evaluate(
+                detector, data, seed=seed, tta=options.tta, files=files, warn=warn, track=track
+            )
+            for seed in range(options.seed, options.seed + options.trials)
+        ]
+    if not is_first:
+        return
+    result = trials[0]
+    spreads = {
+        k: _spread([getattr(t, k) for t in trials]) for k in ("mAP25", "mAP50") if len(trials) > 1
+    }
+    if options.json:
+        print(json.dumps(result.plain() | ({"trials": spreads} if spreads else {}), indent=1))
+        return
+    print("\n".join([headline(result), *remarks(result)]))
+    if spreads:
+        rows = [
+            [name, *(f"{100 * v:.2f}" for v in spread.values())] for name, spread in spreads.items()
+        ]
+        print_table(f"Over {len(trials)} draws, in %", ["", "best", "mean", "deviation"], rows)
+    for table in score_tables(result):
+        print_table(*table)
+
+
+def _data(options: Options) -> tuple["Path | Dataset", FileSettings]:
+    """What to score on, and how to read its files: as the options say, or else as the run did."""
+    from detdata import generated_rooms
+
+    if options.data is not None:
+        return options.data, options
+    folder = RunFolder(options.model)
+    if not folder.config.exists():
+        raise UsageError(f"{options.model} is not a run folder, so it needs --data")
+    if folder.record().get("from_python"):
+        raise UsageError(f"{options.model} was trained on a Dataset in Python, so it needs --data")
+    job = read_config(folder.config)
+    return job.data or generated_rooms(job.rooms), job
+
+
+def _launch(options: Options, accelerator: str) -> tuple[str, bool]:
+    """Start any other processes. Returns this one's device, and whether it is the first."""
+    if options.devices == 1:
+        return accelerator, True
+    from dest3d.cli.launch import new_fabric
+
+    quiet_lightning()
+    fabric = new_fabric(accelerator, options.devices)
+    fabric.launch()
+    return str(fabric.device), fabric.is_global_zero
+
+
+def _spread(scores: list[float]) -> dict[str, float]:
+    return {
+        "best": max(scores),
+        "mean": statistics.mean(scores),
+        "deviation": statistics.stdev(scores),
+    }
