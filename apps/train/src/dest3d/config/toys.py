@@ -1,0 +1,34 @@
+"""Short and small forms of any settings."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from dest3d.config.settings import Settings
+
+TRIAL_TIME = "90s"
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+
+
+def trial_of(settings: AnySettings) -> AnySettings:
+    """The same network for a minute and a half, one room at a time, which any laptop can hold."""
+    if settings.max_time is not None or settings.rooms.simulated:  # these need no other data
+        return settings
+    rooms = replace(settings.rooms, train=64, val=2)
+    return replace(settings, epochs=None, max_time=TRIAL_TIME, batch_size=1, rooms=rooms)
+
+
+def toy_of(full: AnySettings) -> AnySettings:
+    """The same kinds of parts, so small that a run takes a second: for trying a set-up out."""
+    eval_points = None if full.inputs.eval_points is None else 1000
+    return replace(
+        full,
+        inputs=replace(full.inputs, points=1000, eval_points=eval_points),
+        backbone=full.backbone.toy(),
+        head=full.head.toy(),
+        decoder=full.decoder.toy(),
+        epochs=1,
+        max_time=None,
+        batch_size=2,
+        rooms=replace(full.rooms, train=4, val=3, points=2000),
+    )
