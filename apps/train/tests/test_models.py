@@ -33,6 +33,10 @@ SIZES = {
     "3detr_m_add": 9_399_323,
     "3detr_m_concat": 9_498_011,
     "3detr_m_replace": 9_439_963,
+    "votenet": 953_828,
+    "mlcvnet": 1_180_260,
+    "votenet_sunrgbd": 951_506,
+    "mlcvnet_sunrgbd": 1_177_938,
 }
 
 
@@ -66,6 +70,11 @@ def loss_of(network, batch, dtype=None):
     return network.loss(output, Targets.pad(batch.boxes, batch.labels), batch.owners).total
 
 
+def last_stage(network, clouds):
+    output = network(clouds)
+    return network.head.stages(output.selection, output.layers)[-1]
+
+
 def assert_trains(settings, dtype=None):
     detector, _, batch = build(settings)
     loss_of(detector.network, batch, dtype).backward()
@@ -95,7 +104,7 @@ def test_a_scene_does_not_depend_on_its_batch(toy, name):
             network(batch.clouds)
         inputs = detector.card.settings.inputs
         clouds = [to_cloud(evaluation_sample(e.load(), inputs, 0), inputs) for e in data.val]
-        together, alone = (network.eval()(part).layers[-1] for part in (clouds, clouds[1:2]))
+        together, alone = (last_stage(network.eval(), part) for part in (clouds, clouds[1:2]))
     torch.testing.assert_close(together.boxes[1:2], alone.boxes, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(together.class_logits[1:2], alone.class_logits, atol=1e-4, rtol=1e-4)
 
@@ -233,6 +242,8 @@ def test_the_recipes_set_rates_and_decay_by_group(toy):
         ("dest_vdetr", {0: 1e-6, 4.5: 3.505e-4, 270: 3.505e-4, 540: 1e-6}),
         ("groupfree_s", {0: 6e-3, 279.9: 6e-3, 280: 6e-4, 340: 6e-5}),
         ("groupfree_s_sunrgbd", {419.9: 4e-3, 420: 4e-4, 480: 4e-5, 540: 4e-6}),
+        ("votenet", {0: 1e-3, 79.9: 1e-3, 80: 1e-4, 120: 1e-5, 160: 1e-6}),
+        ("mlcvnet", {119.9: 1e-2, 120: 1e-3, 160: 1e-4, 200: 1e-5}),
     ],
 )
 def test_the_published_schedules(name, rates):

@@ -14,14 +14,19 @@ def first_points(points, count):
     return torch.arange(count).expand(len(points), -1)
 
 
-def nearest_points(centers, points, radius, count):
-    return torch.cdist(centers, points).topk(count, largest=False).indices
+class NearbyMean(torch.nn.Linear):
+    def __init__(self, features, widths, radius, neighbors):
+        super().__init__(features, widths[-1])
+
+    def forward(self, centers, points, features):
+        squared = (centers[:, :, None] - points[:, None]).square().sum(-1)
+        return super().forward((-squared).softmax(-1) @ features)
 
 
 def make_head(task, layers=0, sample=first_points, **changes):
     torch.manual_seed(0)
     settings = dh.VoteSettings(width=16, queries=12, neighbors=4, **changes)
-    return dh.VoteHead(8, layers, sample, nearest_points, task, settings)
+    return dh.VoteHead(8, layers, sample, NearbyMean, task, settings)
 
 
 @pytest.mark.parametrize(("layers", "context"), [(0, {}), (0, CONTEXT), (2, CONTEXT)])

@@ -39,6 +39,6 @@ from .settings import GroupFreeSettings as GroupFreeSettings
 from .settings import PostprocessSettings as PostprocessSettings
 from .settings import TransformerSettings as TransformerSettings
 from .settings import VDETRSettings as VDETRSettings
+from .settings import VoteSettings as VoteSettings
 from .transformer import NoDecoder as NoDecoder
 from .transformer import TransformerDecoder as TransformerDecoder
-from .vote_settings import VoteSettings as VoteSettings

@@ -33,6 +33,8 @@ class Targets:
     """The boxes of each scene, known without waiting for the device."""
     owners: Tensor | None = None
     """(batch, M): the box that each scene point is part of, or -1, where the data says."""
+    masks: tuple[Tensor, Tensor] | None = None
+    """Along with those: all (batch, N, 3) input points, and the (batch, N) box of each, or -1."""
 
     @classmethod
     def pad(cls, boxes: Sequence[Tensor], labels: Sequence[Tensor]) -> Self:

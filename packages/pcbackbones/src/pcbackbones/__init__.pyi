@@ -7,6 +7,7 @@ from .ops.convolution import sparse_conv as sparse_conv
 from .ops.dispatch import use_kernel as use_kernel
 from .ops.sampling import farthest_point_sample as farthest_point_sample
 from .ops.three_nearest import three_interpolate as three_interpolate
+from .pointnet import BallPooling as BallPooling
 from .pointnet import PointNet as PointNet
 from .records import ScenePoints as ScenePoints
 from .settings import DETREncoderSettings as DETREncoderSettings

@@ -49,13 +49,19 @@ def build_levels(points: Tensor, settings: LevelSettings, count: int = 4) -> lis
             picks = torch.arange(size, device=points.device).expand(len(points), -1)
         else:
             picks = farthest_point_sample(points, size, skip_origin=True)
-        centers, radius = group(points, picks), settings.radii[level]
-        neighbors = ball_query(centers, points, radius, settings.neighbors[level])
-        offsets = (group(points, neighbors) - centers[:, :, None]) / centers.new_full((), radius)
+        centers = group(points, picks)
+        balls = find_balls(centers, points, settings.radii[level], settings.neighbors[level])
         indices = levels[-1].indices.gather(1, picks) if levels else picks
-        levels.append(Level(centers, indices, neighbors, offsets))
+        levels.append(Level(centers, indices, *balls))
         points = centers
     return levels
+
+
+def find_balls(centers: Tensor, points: Tensor, radius: float, count: int) -> tuple[Tensor, Tensor]:
+    """The `neighbors` and `offsets` of a `Level` at these centres."""
+    neighbors = ball_query(centers, points, radius, count)
+    offsets = group(points, neighbors) - centers[:, :, None]
+    return neighbors, offsets / centers.new_full((), radius)
 
 
 class Step(NamedTuple):
@@ -108,6 +114,9 @@ class SetAbstraction(SharedMLP):
         super().__init__(3 + features, *widths)
 
     def forward(self, features: Tensor, level: Level) -> Tensor:  # type: ignore[override]
+        return self.pool(features, level.neighbors, level.offsets)
+
+    def pool(self, features: Tensor, neighbors: Tensor, offsets: Tensor) -> Tensor:
         steps = self.steps()
         of_offsets, of_features = steps[0].weight.split([3, features.shape[-1]], 1)
         # Features are projected before they are copied to every ball that holds them.
@@ -122,10 +131,29 @@ class SetAbstraction(SharedMLP):
             return (hidden.max(2).values if hidden.requires_grad else hidden.amax(2)).relu()
 
         if self.training or not features.is_cpu:  # in training, BatchNorm must see all rows
-            return pooled(level.offsets, level.neighbors)
-        balls = max(1, _ROWS_AT_ONCE // level.neighbors[:, 0].numel())
-        parts = map(pooled, level.offsets.split(balls, 1), level.neighbors.split(balls, 1))
+            return pooled(offsets, neighbors)
+        balls = max(1, _ROWS_AT_ONCE // neighbors[:, 0].numel())
+        parts = map(pooled, offsets.split(balls, 1), neighbors.split(balls, 1))
         return torch.cat(list(parts), 1)
+
+
+class BallPooling(nn.Module):
+    """Set abstraction around any centres, such as votes. Gradients also reach the positions.
+
+    Args:
+        features: the channels of each point.
+        widths: those of the MLP.
+        radius: metres.
+        neighbors: the most points that a ball pools.
+    """
+
+    def __init__(self, features: int, widths: Sequence[int], radius: float, neighbors: int) -> None:
+        super().__init__()
+        self.mlp, self.radius, self.neighbors = SetAbstraction(features, *widths), radius, neighbors
+
+    def forward(self, centers: Tensor, points: Tensor, features: Tensor) -> Tensor:
+        """(batch, K, 3), (batch, M, 3) and (batch, M, features) -> (batch, K, the last width)."""
+        return self.mlp.pool(features, *find_balls(centers, points, self.radius, self.neighbors))
 
 
 class PointNet(nn.Module):

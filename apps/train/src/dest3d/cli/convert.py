@@ -11,13 +11,15 @@ from dest3d.errors import UsageError
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Turn a published checkpoint of GroupFree, 3DETR or V-DETR into a model file."""
+    """Turn a checkpoint of GroupFree, 3DETR, V-DETR, VoteNet or MLCVNet into a model file."""
 
     checkpoint: Positional[Path]
     preset: str
     """The model that it holds. Its depth, width, queries and inputs are read from the file."""
     out: Path
     """The model file to write."""
+    mean_sizes: Path | None = None
+    """An NPY or NPZ file of each class's mean size, if it was not trained with the benchmark's."""
 
 
 def main(arguments: list[str]) -> None:
@@ -27,6 +29,6 @@ def main(arguments: list[str]) -> None:
 
     from dest3d.model.published import import_checkpoint
 
-    detector, lines = import_checkpoint(options.checkpoint, options.preset)
+    detector, lines = import_checkpoint(options.checkpoint, options.preset, options.mean_sizes)
     detector.save(options.out)
     print("\n".join([*lines, f"Wrote {options.out}"]))

@@ -25,13 +25,14 @@ def main(arguments: list[str]) -> None:
             str(settings.epochs or settings.max_time),
             str(settings.batch_size),
             f"{settings.optimizer.rate:g}",
-            " / ".join(f"{score:.1f}" for score in published or ()),
+            " / ".join(f"{score:.1f}" for score in published),
         ]
         for name, (settings, published) in PRESETS.items()
     ]
     header = ["preset", "parameters", "points", "epochs", "batch", "rate", "paper's mAP"]
     print_table("For ScanNet's classes, or SUN RGB-D's where the name says so", header, rows)
     print("\nThe scores are the papers' best mAP@0.25 / mAP@0.5. They were not measured here.")
+    print("VoteNet's are the round figures that its authors give for their released models.")
 
 
 def parameter_count(settings: Settings) -> int:

@@ -66,6 +66,15 @@ class GroupFreeSettings(detheads.GroupFreeSettings, HeadPart):
 
 
 @register
+class VoteSettings(detheads.VoteSettings, HeadPart):
+    needs_decoder = False
+
+    def build(self, inputs: int, layers: int, task: detheads.Task) -> detheads.Head:
+        sample = partial(pcbackbones.farthest_point_sample, skip_origin=True)
+        return detheads.VoteHead(inputs, layers, sample, pcbackbones.BallPooling, task, self)
+
+
+@register
 class DETRSettings(detheads.DETRSettings, HeadPart):
     def build(self, inputs: int, layers: int, task: detheads.Task) -> detheads.Head:
         sample = partial(pcbackbones.farthest_point_sample, skip_origin=True)

@@ -58,7 +58,7 @@ def model_path(name: Path) -> Path:
         return starter.FILE
     if name.is_dir():
         return name / "model.safetensors"
-    if name.suffix in (".pth", ".pt", ".ckpt"):
+    if name.suffix in (".pth", ".pt", ".ckpt", ".tar"):
         raise UsageError(
             f"{name} is a checkpoint, not a model file. Give a run's model.safetensors, or convert "
             "a published checkpoint with 'dest3d import'"

@@ -9,10 +9,12 @@ from dest3d.config.builtin import (
     DETREncoderSettings,
     DETRSettings,
     GroupFreeSettings,
+    NoDecoderSettings,
     PointNetSettings,
     SparseResNetSettings,
     TransformerSettings,
     VDETRSettings,
+    VoteSettings,
 )
 from dest3d.config.settings import InputSettings, OptimizerSettings, Settings
 from detdata.settings import AugmentSettings, RoomSettings
@@ -22,8 +24,8 @@ from issm.settings import LayerSettings
 
 class Preset(NamedTuple):
     settings: Settings
-    published: tuple[float, float] | None = None
-    """The paper's best mAP@0.25 and mAP@0.5, in per cent."""
+    published: tuple[float, ...] = ()
+    """The published mAP@0.25 and, if there is one, mAP@0.5, in per cent."""
 
 
 def dest_tiny() -> Settings:
@@ -243,6 +245,52 @@ def detr_sunrgbd(masked: bool) -> Settings:
     )
 
 
+def votenet() -> Settings:
+    return Settings(
+        inputs=InputSettings(points=40_000, eval_points=40_000, color=False, height=True),
+        backbone=PointNetSettings(width=256),
+        head=VoteSettings(),
+        decoder=NoDecoderSettings(),
+        postprocess=PostprocessSettings(min_points=5, min_objectness=0.05),
+        scene_weight=10,  # for a DEST decoder, if one is added: the loss is scaled as GroupFree's
+        epochs=180,
+        optimizer=_votenet_optimizer(1e-3, epochs=180, drops=(80, 120, 160)),
+        augment=_SCANNET_AUGMENT,
+    )
+
+
+def mlcvnet() -> Settings:
+    optimizer = _votenet_optimizer(1e-2, epochs=250, drops=(120, 160, 200))
+    return replace(votenet(), head=_MLCVNET_HEAD, epochs=250, optimizer=optimizer)
+
+
+def votenet_sunrgbd(head: VoteSettings) -> Settings:
+    """MLCVNet has no published recipe for SUN RGB-D, so its head takes this one too."""
+    return replace(
+        votenet(),
+        inputs=replace(_SUNRGBD_INPUTS, height=True),
+        head=replace(head, vote_target="box"),
+        augment=_SUNRGBD_AUGMENT,
+        rooms=_VIEWS,
+    )
+
+
+def _votenet_optimizer(rate: float, epochs: int, drops: tuple[int, ...]) -> OptimizerSettings:
+    """Plain Adam. The published recipes count their times in epochs."""
+    return OptimizerSettings(
+        rate=rate,
+        weight_decay=0,
+        clip=None,
+        warmup=0,
+        drops=tuple(drop / epochs for drop in drops),
+        momentum_halving=20 / epochs,
+    )
+
+
+_MLCVNET_HEAD = VoteSettings(
+    patch_context=True, object_context=True, scene_context=True, negative_distance=0.3
+)
+
 PRESETS = {
     "dest_tiny": Preset(dest_tiny()),
     "dest_starter": Preset(dest_starter()),
@@ -259,10 +307,14 @@ PRESETS = {
     "3detr_m_add": Preset(detr_m(10, "add"), (65.68, 45.69)),
     "3detr_m_concat": Preset(detr_m(10, "concat"), (66.24, 47.25)),
     "3detr_m_replace": Preset(detr_m(10, "replace"), (66.46, 45.17)),
+    "votenet": Preset(votenet(), (58.0, 35.0)),
+    "mlcvnet": Preset(mlcvnet(), (64.5, 41.4)),
     "dest_vdetr_sunrgbd": Preset(vdetr_on_sunrgbd(dest_vdetr()), (68.4, 51.8)),
     "vdetr_sunrgbd": Preset(vdetr_on_sunrgbd(vdetr()), (67.5, 50.4)),
     "dest_groupfree_s_sunrgbd": Preset(dest_on(groupfree_s_sunrgbd()), (65.3, 48.4)),
     "groupfree_s_sunrgbd": Preset(groupfree_s_sunrgbd(), (63.0, 45.2)),
     "3detr_sunrgbd": Preset(detr_sunrgbd(masked=False), (58.0, 30.3)),
     "3detr_m_sunrgbd": Preset(detr_sunrgbd(masked=True), (59.1, 30.3)),
+    "votenet_sunrgbd": Preset(votenet_sunrgbd(VoteSettings()), (57.0, 32.0)),
+    "mlcvnet_sunrgbd": Preset(votenet_sunrgbd(_MLCVNET_HEAD), (59.8,)),
 }

@@ -35,6 +35,8 @@ class InputSettings:
     """The share of training scenes shown without colour. Above 0, scans need not have any."""
     xyz: bool = False
     """Give the position as a feature too, before the colour."""
+    height: bool = False
+    """Give each point's height above the floor, after the colour."""
     shape: bool = False
     """Give each point's height, a constant 1, and the direction of the surface around it."""
     frame: Frame = "room"
@@ -62,7 +64,7 @@ class InputSettings:
     @property
     def features(self) -> int:
         """The channels that follow a point's position."""
-        channels = [(3, self.xyz), (3, self.color), (6, self.shape)]
+        channels = [(3, self.xyz), (3, self.color), (1, self.height), (6, self.shape)]
         return sum(count for count, is_given in channels if is_given)
 
 
@@ -119,20 +121,24 @@ class OptimizerSettings:
     class_factor: float = 1.0
     """Likewise for the dense head's class scores, which must learn any new class from nothing."""
     weight_decay: float = 0.1
-    clip: float = 0.1
-    """The largest norm of the gradient."""
+    clip: float | None = 0.1
+    """The largest norm of the gradient, if there is a limit."""
     warmup: float = 9 / 540
     drops: tuple[float, ...] = ()
     """When the rate falls tenfold. With none, it follows a cosine down to 1e-6."""
+    momentum_halving: float | None = None
+    """If given, BatchNorm's momentum starts at 0.5 and halves this often, down to 0.001."""
 
     def __post_init__(self) -> None:
         if (
-            min(self.rate, self.clip) <= 0
+            min(self.rate, 1 if self.clip is None else self.clip) <= 0
             or min(self.weight_decay, self.decoder_factor, self.class_factor) < 0
         ):
             raise ValueError("rate and clip must be positive, and the decay and factor at least 0")
         if not all(0 <= share <= 1 for share in (self.warmup, *self.drops)):
             raise ValueError("warmup and drops are shares of the run, from 0 to 1")
+        if self.momentum_halving is not None and not 0 < self.momentum_halving <= 1:
+            raise ValueError("momentum_halving is a share of the run, above 0 and at most 1")
 
 
 @dataclass(frozen=True, kw_only=True)

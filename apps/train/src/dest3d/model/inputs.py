@@ -9,6 +9,7 @@ from detdata import DataError, Scene, sample_points
 from detdata.cleaning import without_ceiling
 from detdata.orientation import surface_directions
 from detdata.placing import without_strays
+from detdata.records import Floats
 
 MAX_POINTS = 600_000
 """Of one room, where a model takes all points. It bounds the memory for very dense scans."""
@@ -31,10 +32,17 @@ def to_cloud(scene: Scene, settings: InputSettings) -> Tensor:
     elif settings.color and scene.rgb is not None:
         rgb, scannet = np.ascontiguousarray(scene.rgb.T), settings.color_norm == "scannet"
         columns.append((rgb * 255 - _SCANNET_MEAN[:, None]) / 256 if scannet else rgb - 0.5)
+    if settings.height:
+        columns.append(_heights(scene))
     if settings.shape:
-        height = scene.xyz[:, 2] - np.percentile(scene.xyz[:, 2], 0.99)
-        columns += [height[None], np.ones_like(height)[None], 3 * surface_directions(scene.xyz).T]
+        height = _heights(scene)
+        columns += [height, np.ones_like(height), 3 * surface_directions(scene.xyz).T]
     return torch.from_numpy(np.stack([c for part in columns for c in part], 1, dtype=np.float32))
+
+
+def _heights(scene: Scene) -> Floats:
+    """(1, N), in metres. The floor is a low percentile, since a few points may lie under it."""
+    return scene.xyz[None, :, 2] - np.percentile(scene.xyz[:, 2], 0.99)
 
 
 def visible(scene: Scene, settings: InputSettings) -> Scene:

@@ -29,6 +29,10 @@ class Output(NamedTuple):
     """(batch, updates, M): in training, the objectness of the scene features that were updated."""
     indices: Tensor | None
     """(batch, M): each scene point's row in its cloud, where the backbone keeps input points."""
+    states: Tensor
+    """(batch, K, width): each query's features after the last layer."""
+    input_points: Tensor | None = None
+    """(batch, N, 3): what `indices` refers to."""
 
     @staticmethod
     def join(parts: Sequence["Output"]) -> "Output":
@@ -56,7 +60,11 @@ class Network(nn.Module):
         A sparse backbone that is given each cloud's `count_voxels` never waits for its device.
         """
         scene = self.backbone(clouds, voxel_counts) if any(voxel_counts) else self.backbone(clouds)
-        return self.decode(scene, bounds_of(clouds))
+        output = self.decode(scene, bounds_of(clouds))
+        if scene.indices is None:
+            return output
+        points = pad_sequence([cloud[:, :3] for cloud in clouds], batch_first=True)
+        return output._replace(input_points=points)
 
     def decode(self, scene: ScenePoints, bounds: Tensor) -> Output:
         """All that follows the backbone. Its shapes do not depend on the scans."""
@@ -76,13 +84,14 @@ class Network(nn.Module):
         scene_logits = None
         if self.training and self.scene_objectness is not None:
             scene_logits = self.scene_objectness.logits(scenes)
-        return Output(selection, layers, scene_logits, indices)
+        return Output(selection, layers, scene_logits, indices, [selection.states, *states][-1])
 
     def loss(self, output: Output, targets: Targets, owners: Sequence[Tensor] = ()) -> LossTerms:
         """`owners` gives each input point's box, if the data has instance masks."""
-        if owners and output.indices is not None:
-            by_point = pad_sequence(list(owners), batch_first=True)
-            targets = replace(targets, owners=by_point.gather(1, output.indices))
+        if owners and output.indices is not None and output.input_points is not None:
+            by_point = pad_sequence(list(owners), batch_first=True, padding_value=-1)
+            masks = output.input_points, by_point
+            targets = replace(targets, owners=by_point.gather(1, output.indices), masks=masks)
         terms = self.head.loss(output.selection, output.layers, targets)
         if output.scene_logits is None:
             return terms

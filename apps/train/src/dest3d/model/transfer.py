@@ -147,5 +147,5 @@ def _summary(chosen: set[str], sizes: dict[str, int]) -> str:
 
 def _input_changes(card: ModelCard, source: ModelCard) -> list[str]:
     changes = differences(card.settings.inputs, source.settings.inputs)
-    relevant = [line for line in changes if line.startswith(("color", "xyz", "shape"))]
+    relevant = [line for line in changes if line.startswith(("color", "xyz", "height", "shape"))]
     return [f"The loaded weights learnt on other inputs: here inputs.{line}." for line in relevant]

@@ -1,6 +1,8 @@
 title: Training on a share of the data
 settings: {}
 variants:
+  VoteNet: {preset: votenet}
+  MLCVNet: {preset: mlcvnet}
   GroupFree: {preset: groupfree_s}
   3DETR: {preset: 3detr}
   3DETR-m: {preset: 3detr_m}

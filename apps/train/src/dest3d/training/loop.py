@@ -25,7 +25,7 @@ from dest3d.training.folder import RunFolder
 from dest3d.training.history import History, Validation
 from dest3d.training.monitor import Monitor, Stopped
 from dest3d.training.readout import Readout
-from dest3d.training.schedule import Schedule, learning_rate
+from dest3d.training.schedule import Schedule, learning_rate, set_batchnorm_momentum
 from dest3d.training.step import Objective, new_optimizer, take_step
 from detdata import DataError, Entry
 
@@ -74,6 +74,7 @@ class Loop:
             seeds = np.random.SeedSequence([settings.seed, 2, history.step, fabric.global_rank])
             torch.manual_seed(int(seeds.generate_state(1)[0]))
             rate = learning_rate(settings.optimizer, progress)
+            set_batchnorm_momentum(network, settings.optimizer, progress)
             norm, losses = take_step(network, batch, settings, optimizer, rate, objective)
             history.step += 1
             unread.append(Readout.start(history.step, batch.names, rate, norm, losses))

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from torch import nn
+
 from dest3d.config.settings import OptimizerSettings, Settings
 from dest3d.training.history import History
 
@@ -36,3 +38,15 @@ def learning_rate(settings: OptimizerSettings, progress: float) -> float:
     if settings.drops:
         return settings.rate * 0.1 ** len([drop for drop in settings.drops if progress >= drop])
     return _FLOOR + (settings.rate - _FLOOR) * (1 + math.cos(math.pi * progress)) / 2
+
+
+def set_batchnorm_momentum(
+    network: nn.Module, settings: OptimizerSettings, progress: float
+) -> None:
+    """Follow the recipe's schedule for it, if there is one."""
+    if settings.momentum_halving is None:
+        return
+    halvings = int(progress / settings.momentum_halving + 1e-9)  # 60/180 over 20/180 may be under 3
+    for module in network.modules():
+        if isinstance(module, nn.BatchNorm1d | nn.SyncBatchNorm):
+            module.momentum = max(0.5 ** (1 + halvings), 0.001)

@@ -55,7 +55,8 @@ def take_step(
         total.backward()
     named = {"total": total, **terms._asdict()}
     losses = {name: term.detach().sum() for name, term in named.items() if term is not None}
-    norm = nn.utils.clip_grad_norm_(network.parameters(), settings.optimizer.clip, foreach=True)
+    most = settings.optimizer.clip or torch.inf
+    norm = nn.utils.clip_grad_norm_(network.parameters(), most, foreach=True)
     for group in optimizer.param_groups:
         group["lr"] = rate * group["factor"]
     optimizer.step()

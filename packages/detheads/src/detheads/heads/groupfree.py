@@ -9,7 +9,8 @@ from torch.nn import functional as F
 from detheads.blocks import MLP, take_rows
 from detheads.boxes import extents
 from detheads.heading import heading_losses
-from detheads.heads.base import Head, assemble
+from detheads.heads.base import Head
+from detheads.heads.stage import Stage, of_class, scored
 from detheads.losses import best_holder, cross_entropy, focal_loss, holders, masked_sum
 from detheads.records import LossTerms, Prediction, Proposals, Selection, Targets, Task
 from detheads.settings import GroupFreeSettings
@@ -18,38 +19,6 @@ _CLOSEST = 4
 """Scene points of each true box that should become queries."""
 _SCALE = 10.0
 """The factor on the whole loss."""
-
-
-class _Stage(nn.Module):
-    """One trunk, and a Linear for each output. `center` is an offset in metres."""
-
-    def __init__(self, inputs: int, width: int, classes: int, bins: int, by_class: bool) -> None:
-        super().__init__()
-        self.trunk = MLP(inputs, width)
-        self.classes, self.center = nn.Linear(width, classes), nn.Linear(width, 3)
-        self.size = nn.Linear(width, 3 * classes if by_class else 3)
-        self.size_logits = nn.Linear(width, classes) if by_class else None
-        self.heading_logits, self.heading_residuals = nn.Linear(width, bins), nn.Linear(width, bins)
-        self.objectness = nn.Linear(width, 1)
-
-    def forward(self, features: Tensor, origins: Tensor, mean_sizes: Tensor) -> Prediction:
-        hidden = self.trunk(features)
-        parts = self.classes, self.center, self.size, self.heading_logits, self.heading_residuals
-        _, center, sizes, *_ = outputs = [part(hidden).float() for part in parts]
-        size_logits = None
-        if self.size_logits is not None:
-            size_logits = self.size_logits(hidden).float()
-            best = size_logits.argmax(-1)
-            sizes = mean_sizes[best] * (1 + _of_class(sizes, best))
-        objectness = self.objectness(hidden).float()[..., 0]
-        return assemble(
-            origins + center, sizes, outputs, objectness=objectness, size_logits=size_logits
-        )
-
-
-def _of_class(residuals: Tensor, labels: Tensor) -> Tensor:
-    """(..., 3 C) and (...) -> (..., 3)."""
-    return residuals.unflatten(-1, (-1, 3)).take_along_dim(labels[..., None, None], -2)[..., 0, :]
 
 
 class GroupFreeHead(Head):
@@ -72,8 +41,8 @@ class GroupFreeHead(Head):
         self.sampler = MLP(inputs, width, 1)
         self.state_projection, self.projection = nn.Linear(inputs, width), nn.Linear(inputs, width)
         outputs = self.classes, self.bins, settings.sizes == "by_class"
-        self.first = _Stage(inputs, width, *outputs)
-        self.mlps = nn.ModuleList(_Stage(width, width, *outputs) for _ in range(layers))
+        self.first = Stage(inputs, width, *outputs)
+        self.mlps = nn.ModuleList(Stage(width, width, *outputs) for _ in range(layers))
 
     def select(self, points: Tensor, features: Tensor, bounds: Tensor) -> Selection:
         point_logits = self.sampler(features).float()
@@ -103,10 +72,7 @@ class GroupFreeHead(Head):
         return [selection.first, *layers]
 
     def proposals(self, stage: Prediction) -> Proposals:
-        assert stage.objectness is not None
-        center, size, yaw = stage.boxes.split([3, 3, 1], -1)  # nothing keeps these sizes positive
-        boxes = torch.cat([center, size.abs(), yaw], -1)
-        return Proposals(boxes, stage.objectness.sigmoid(), stage.class_logits.softmax(-1))
+        return scored(stage)
 
     def loss(
         self, selection: Selection, layers: Sequence[Prediction], targets: Targets
@@ -133,7 +99,7 @@ class GroupFreeHead(Head):
         )
         size_class = None
         if stages.size_logits is not None:
-            size, wanted = _of_class(size, labels), wanted / self.mean_sizes[labels] - 1
+            size, wanted = of_class(size, labels), wanted / self.mean_sizes[labels] - 1
             size_class = mean(cross_entropy(stages.size_logits, labels), 0.1)
         heading_class, heading_residual = heading_losses(
             stages, truth[..., 6], settings.heading_delta

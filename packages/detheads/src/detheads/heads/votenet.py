@@ -2,19 +2,16 @@
 
 from collections.abc import Callable, Sequence
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from detheads.blocks import MLP, take_rows
 from detheads.context import NonLocalBlock, SceneGate
 from detheads.heads.base import Head
-from detheads.heads.groupfree import GroupFreeHead, _Stage
+from detheads.heads.stage import Stage, scored
 from detheads.heads.votenet_loss import Voted, votenet_loss
-from detheads.records import LossTerms, Prediction, Selection, Targets, Task
-from detheads.vote_settings import VoteSettings
-
-BallQuery = Callable[[Tensor, Tensor, float, int], Tensor]
+from detheads.records import LossTerms, Prediction, Proposals, Selection, Targets, Task
+from detheads.settings import VoteSettings
 
 
 class VoteHead(Head):
@@ -26,8 +23,9 @@ class VoteHead(Head):
         inputs: the width of the backbone's features.
         layers: the depth of the decoder, or 0.
         sample: turns (batch, M, 3) points and a count into (batch, count) indices.
-        ball_query: turns (batch, K, 3) centres, (batch, M, 3) points, a radius and a count into
-            the (batch, K, count) indices of points within that radius.
+        make_pooling: takes the votes' width, three hidden widths, a radius and a count, as
+            `pcbackbones.BallPooling` does. Its module turns (batch, K, 3) centres, (batch, M, 3)
+            votes and their features into (batch, K, width).
     """
 
     def __init__(
@@ -35,7 +33,7 @@ class VoteHead(Head):
         inputs: int,
         layers: int,
         sample: Callable[[Tensor, int], Tensor],
-        ball_query: BallQuery,
+        make_pooling: Callable[[int, Sequence[int], float, int], nn.Module],
         task: Task,
         settings: VoteSettings = VoteSettings(),
     ) -> None:
@@ -43,7 +41,7 @@ class VoteHead(Head):
         self.settings, self.sample, width = settings, sample, settings.width
         self.patch_context = NonLocalBlock(inputs) if settings.patch_context else nn.Identity()
         self.voting = MLP(inputs, inputs, 3 + inputs)
-        self.pooling = _VotePooling(inputs, ball_query, settings)
+        self.pooling = make_pooling(inputs, [width] * 3, settings.radius, settings.neighbors)
         blocks = 2 if settings.object_context else 0
         self.object_context = nn.Sequential(*(NonLocalBlock(width) for _ in range(blocks)))
         self.scene_context = SceneGate(inputs, width) if settings.scene_context else None
@@ -85,7 +83,8 @@ class VoteHead(Head):
     def decoder_inputs(self) -> list[nn.Module]:
         return [self.state_projection, self.projection]
 
-    proposals = GroupFreeHead.proposals
+    def proposals(self, stage: Prediction) -> Proposals:
+        return scored(stage)
 
     def loss(
         self, selection: Selection, layers: Sequence[Prediction], targets: Targets
@@ -95,30 +94,9 @@ class VoteHead(Head):
         return votenet_loss(selection, stages, targets, self.mean_sizes, self.settings)
 
     def _new_stage(self) -> nn.Module:
-        stage = _Stage(self.width, self.width, self.classes, self.bins, by_class=True)
+        stage = Stage(self.width, self.width, self.classes, self.bins, by_class=True)
         stage.objectness = _TwoWayLogit(self.width)
         return stage
-
-
-class _VotePooling(nn.Module):
-    """An MLP on each vote's offset from a centre and its features, then the cluster's maximum."""
-
-    def __init__(self, inputs: int, ball_query: BallQuery, settings: VoteSettings) -> None:
-        super().__init__()
-        self.ball_query, self.radius = ball_query, settings.radius
-        self.neighbors = settings.neighbors
-        self.mlp = MLP(3 + inputs, settings.width, steps=3, bias=False)
-        for layer in self.mlp:
-            if isinstance(layer, nn.Linear):
-                nn.init.kaiming_normal_(layer.weight)
-
-    def forward(self, centers: Tensor, votes: Tensor, features: Tensor) -> Tensor:
-        """(batch, K, 3), (batch, M, 3) and (batch, M, inputs) -> (batch, K, width)."""
-        members = self.ball_query(centers, votes, self.radius, self.neighbors)
-        rows = take_rows(torch.cat([votes, features], -1), members.flatten(1))
-        rows = rows.unflatten(1, members.shape[1:])
-        offsets = (rows[..., :3] - centers[:, :, None]) / self.radius
-        return self.mlp(torch.cat([offsets, rows[..., 3:]], -1)).max(2).values
 
 
 class _TwoWayLogit(nn.Linear):

@@ -8,10 +8,10 @@ from torch.nn import functional as F
 
 from detheads.blocks import take_rows
 from detheads.heading import heading_losses
-from detheads.heads.groupfree import _of_class
+from detheads.heads.stage import of_class
 from detheads.losses import cross_entropy, holders, masked_sum
 from detheads.records import LossTerms, Prediction, Selection, Targets
-from detheads.vote_settings import VoteSettings
+from detheads.settings import VoteSettings
 
 _SCALE = 10.0
 """The factor on the whole loss."""
@@ -47,10 +47,10 @@ def votenet_loss(
     squared = _squared_distances(stages.boxes[..., :3], targets)
     center = mean(squared.amin(-1)) + mean(squared.amin(-2), over=targets.valid)
     size = F.huber_loss(
-        _of_class(stages.size, labels), truth[..., 3:6] / mean_sizes[labels] - 1, reduction="none"
+        of_class(stages.size, labels), truth[..., 3:6] / mean_sizes[labels] - 1, reduction="none"
     )
     heading_class, heading_residual = heading_losses(stages, truth[..., 6])
-    errors, has_target = vote_errors(selection, targets)
+    errors, has_target = vote_errors(selection, targets, settings)
     return LossTerms(
         classes=mean(cross_entropy(stages.class_logits, labels), 0.1),
         center=center,
@@ -73,14 +73,17 @@ def assign_clusters(
     return nearest, distance < settings.positive_distance, distance >= settings.negative_distance
 
 
-def vote_errors(selection: Voted, targets: Targets) -> tuple[Tensor, Tensor]:
+def vote_errors(
+    selection: Voted, targets: Targets, settings: VoteSettings
+) -> tuple[Tensor, Tensor]:
     """Two of (batch, M): each vote's L1 distance from its target, and whether it has one.
 
-    With instance masks, a point's target is the middle of its instance. Without, it is the centre
-    of a box that holds the point: of several, the one nearest the vote.
+    The target is the middle of the point's instance, if the settings ask for that and the data has
+    masks. Else it is the centre of a box that holds the point: of several, the one nearest the vote.
     """
-    middles = getattr(targets, "middles", None)
-    if targets.owners is not None and middles is not None:
+    if settings.vote_target == "instance" and targets.masks is not None:
+        assert targets.owners is not None
+        middles = instance_middles(*targets.masks, targets.boxes.shape[1])
         wanted = take_rows(middles, targets.owners.clamp(min=0))
         return (selection.votes - wanted).abs().sum(-1), targets.owners >= 0
     holds = holders(selection.points, targets)

@@ -1,4 +1,4 @@
-"""The checkpoints of GroupFree, 3DETR and V-DETR, as our models."""
+"""The checkpoints of GroupFree, 3DETR, V-DETR, VoteNet and MLCVNet, as our models."""
 
 import re
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from dest3d.config.card import ModelCard
@@ -15,7 +16,7 @@ from dest3d.config.settings import ModelSettings
 from dest3d.errors import UsageError
 from dest3d.model.detector import Detector
 from dest3d.model.published import names, variants
-from dest3d.model.published.checkpoint import Checkpoint, read_checkpoint
+from dest3d.model.published.checkpoint import Checkpoint, read_checkpoint, read_mean_sizes
 from dest3d.model.tiling import MAX_TILE
 from detdata.layouts import benchmarks
 
@@ -24,7 +25,7 @@ class Family(NamedTuple):
     """The checkpoints of one published repository."""
 
     presets: tuple[str, ...]
-    """Those of which it has released one."""
+    """Those that it can train."""
     layout: names.Layout
     variant: Callable[[Any, Checkpoint], ModelSettings]
     """From a preset's settings to those of the model that a file holds."""
@@ -40,11 +41,21 @@ FAMILIES = [
         names.DETR,
         variants.detr,
     ),
+    Family(
+        ("votenet", "votenet_sunrgbd", "mlcvnet", "mlcvnet_sunrgbd"),
+        names.VOTENET,
+        variants.votenet,
+    ),
 ]
 
 
-def import_checkpoint(path: Path, preset: str) -> tuple[Detector, list[str]]:
-    """Account for every key of the file and every weight of the model. Returns a report."""
+def import_checkpoint(
+    path: Path, preset: str, mean_sizes: Path | None = None
+) -> tuple[Detector, list[str]]:
+    """Account for every key of the file and every weight of the model. Returns a report.
+
+    `mean_sizes` is a NumPy file of the sizes that it was trained with, if not the benchmark's.
+    """
     families = {name: family for family in FAMILIES for name in family.presets}
     if preset not in families:
         raise UsageError(
@@ -69,22 +80,12 @@ def import_checkpoint(path: Path, preset: str) -> tuple[Detector, list[str]]:
     card = ModelCard(
         settings=settings,
         classes=tuple(sizes),
-        mean_sizes=tuple(sizes.values()),
+        mean_sizes=read_mean_sizes(mean_sizes, len(sizes)) if mean_sizes else tuple(sizes.values()),
         origin=f"{preset}, imported from {path.name}",
     )
     detector = Detector(card)
-    wanted, found = detector.network.state_dict(), {}
     used = {k: w for k, w in checkpoint.weights.items() if not re.search(layout.redundant, k)}
-    faults = []
-    for key, weight in used.items():
-        name = _renamed(key, layout)
-        if name not in wanted or name in found:
-            faults.append(f"{key} has no place")
-        elif _squeezed(weight) != _squeezed(wanted[name]):
-            faults.append(f"{key} has shape {tuple(weight.shape)}, not {tuple(wanted[name].shape)}")
-        else:
-            found[name] = weight.reshape(wanted[name].shape)
-    faults += [f"nothing fills {name}" for name in wanted if name not in found]
+    found, faults = _fitted(used, detector.network.state_dict(), layout)
     if faults:
         raise UsageError(
             f"{path} is not a checkpoint of {preset}: {'; '.join(faults[:3])} ({len(faults)} such "
@@ -92,17 +93,50 @@ def import_checkpoint(path: Path, preset: str) -> tuple[Detector, list[str]]:
         )
     detector.network.load_state_dict(found)
     spare = len(checkpoint.weights) - len(used)
-    return detector, [
+    report = [
         f"Of {len(checkpoint.weights)} keys, {len(used)} are loaded "
         f"and {spare} are copies or constants.",
         *(f"As the file has it, {line}." for line in changes),
     ]
+    if variants.is_scanrefer(checkpoint):
+        report.append("In the layout of ScanRefer and Scan2Cap, garbagebin is every other object.")
+        if mean_sizes is None:
+            report.append(
+                "Warning: those two projects have their own mean sizes, so box sizes may be wrong "
+                "by a quarter. Give their scannet_reference_means.npz as --mean-sizes."
+            )
+    return detector, report
 
 
-def _renamed(key: str, layout: names.Layout) -> str:
+def _fitted(
+    weights: dict[str, Tensor], wanted: dict[str, Tensor], layout: names.Layout
+) -> tuple[dict[str, Tensor], list[str]]:
+    """The file's weights under our names and in our shapes, and all that does not fit."""
+    found: dict[str, Tensor] = {}
+    faults = []
+    for key, weight in weights.items():
+        places = _places(key, layout)
+        if any(name not in wanted or name in found for name in places):
+            faults.append(f"{key} has no place")
+            continue
+        parts = [wanted[name] for name in places]
+        whole = torch.cat(parts) if len(parts) > 1 else parts[0]
+        if _squeezed(weight) != _squeezed(whole):
+            faults.append(f"{key} has shape {tuple(weight.shape)}, not {tuple(whole.shape)}")
+            continue
+        values = weight.flatten().split([part.numel() for part in parts])
+        found |= {name: v.view_as(wanted[name]) for name, v in zip(places, values, strict=True)}
+    zeros = {n: torch.zeros_like(w) for n, w in wanted.items() if re.search(layout.optional, n)}
+    found = zeros | found
+    return found, faults + [f"nothing fills {name}" for name in wanted if name not in found]
+
+
+def _places(key: str, layout: names.Layout) -> list[str]:
+    """Our name for a key, or several that share its rows."""
     for pattern, replacement in layout.rules:
         key = re.sub(pattern, replacement, key)
-    return key
+    module, _, last = key.rpartition(".")
+    return [f"{module}.{part}.{last}" for part in layout.joined.get(module, ())] or [key]
 
 
 def _squeezed(weight: Tensor) -> list[int]:

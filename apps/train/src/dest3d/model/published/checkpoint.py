@@ -56,9 +56,11 @@ def read_checkpoint(path: Path) -> Checkpoint:
                 raise
             raise DataError(
                 f"{path} holds more than tensors and plain data, and would have to run code to "
-                "load. If you trust it, load it yourself and save only its 'model' entry"
+                "load. If you trust it, load it yourself and save only its weights"
             ) from error
-    weights = content.get("model", content) if isinstance(content, dict) else None
+    weights = None
+    if isinstance(content, dict):
+        weights = content.get("model", content.get("model_state_dict", content))
     if not isinstance(weights, dict) or not all(isinstance(w, Tensor) for w in weights.values()):
         raise UsageError(f"{path} has no 'model' entry of weights. Give the authors' checkpoint")
     options = content.get("args", content.get("config", {}))
@@ -66,3 +68,21 @@ def read_checkpoint(path: Path) -> Checkpoint:
         {key.removeprefix("module."): weight for key, weight in weights.items()},
         vars(options) if isinstance(options, argparse.Namespace) else dict(options),
     )
+
+
+def read_mean_sizes(path: Path, classes: int) -> tuple[tuple[float, float, float], ...]:
+    """Read (classes, 3) metres from an NPY file, or from an NPZ file of that one array."""
+    with reading(path, "NPY or NPZ file"), path.open("rb") as file:
+        if zipfile.is_zipfile(path):
+            require_modest_archive(path)
+        content = np.load(file)
+        arrays = [content] if isinstance(content, np.ndarray) else list(content.values())
+        if [array.shape for array in arrays] != [(classes, 3)]:
+            raise DataError(
+                f"{path} has the shapes {[array.shape for array in arrays]}. Give one array of "
+                f"shape ({classes}, 3), with a row for each class in the benchmark's order"
+            )
+        sizes = arrays[0].astype(float)
+    if not (np.isfinite(sizes) & (sizes > 0)).all():
+        raise DataError(f"{path} has a size that is not a positive number. Give sizes in metres")
+    return tuple(map(tuple, sizes.tolist()))

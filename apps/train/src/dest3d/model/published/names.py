@@ -1,5 +1,6 @@
 """The authors' names for their weights, and ours. Each rule in a list rewrites a key in turn."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 
@@ -7,11 +8,24 @@ class Layout(NamedTuple):
     rules: list[tuple[str, str]]
     redundant: str = "$^"
     """Keys that repeat another, or hold a constant."""
+    joined: Mapping[str, tuple[str, ...]] = {}
+    """Our modules of several Linears that are one in the file, with the order of their rows."""
+    optional: str = "$^"
+    """Our biases that some files lack. They are then 0."""
 
 
 _SHARED_MLP = [
     (r"\.(?:mlp_module|mlp)\.layer(\d)\.conv\.weight", r".weights.\1"),
     (r"\.(?:mlp_module|mlp)\.layer(\d)\.bn\.bn", r".norms.\1"),
+]
+_POINTNET = [
+    *((rf"^backbone_net\.sa{i + 1}", f"backbone.down.{i}") for i in range(4)),
+    *((rf"^backbone_net\.fp{i + 1}", f"backbone.up.{i}") for i in range(2)),
+    *_SHARED_MLP,
+]
+_TRUNK = [
+    (rf"\.{theirs}\.", f".{ours}.")
+    for theirs, ours in (("conv1", 0), ("bn1", 1), ("conv2", 4), ("bn2", 5), ("conv3", 8))
 ]
 _EMBEDDING = [(r"position_embedding_head\.3", "4"), (r"position_embedding_head\.", "")]
 _LAYER = [
@@ -64,17 +78,12 @@ VDETR = Layout(
 
 GROUPFREE = Layout(
     [
-        *((rf"^backbone_net\.sa{i + 1}", f"backbone.down.{i}") for i in range(4)),
-        *((rf"^backbone_net\.fp{i + 1}", f"backbone.up.{i}") for i in range(2)),
-        *_SHARED_MLP,
+        *_POINTNET,
         (r"^proposal_head", "head.first"),
         (r"^prediction_heads", "head.mlps"),
         (r"^(head\..*)\.((?:conv|bn)\d)", r"\1.trunk.\2"),
         (r"^points_obj_cls", "head.sampler"),
-        *(
-            (rf"\.{a}\.", f".{b}.")
-            for a, b in (("conv1", 0), ("bn1", 1), ("conv2", 4), ("bn2", 5), ("conv3", 8))
-        ),
+        *_TRUNK,
         ("objectness_scores_head", "objectness"),
         ("center_residual_head", "center"),
         ("heading_class_head", "heading_logits"),
@@ -91,6 +100,39 @@ GROUPFREE = Layout(
         *_LAYER,
     ],
     redundant="^decoder_(self|cross)_posembeds",
+)
+
+VOTENET = Layout(
+    [
+        *_POINTNET,
+        # ScanRefer and Scan2Cap have another name for pnet, and number its layers.
+        (r"^proposal\.", "pnet."),
+        *(
+            (rf"^pnet\.proposal\.{number}\.", f"pnet.{name}.")
+            for number, name in ((0, "conv1"), (1, "bn1"), (3, "conv2"), (4, "bn2"), (6, "conv3"))
+        ),
+        (r"^vgen\.sa1", "head.patch_context"),
+        (r"^vgen", "head.voting"),
+        (r"^pnet\.vote_aggregation", "head.pooling.mlp"),
+        *((rf"^pnet\.sa{i + 1}", f"head.object_context.{i}") for i in range(2)),
+        (r"^pnet\.gs_conv1", "head.scene_context.linear"),
+        (r"^pnet\.conv3\.", "head.first."),
+        (r"^pnet", "head.first.trunk"),
+        *((rf"\.{a}\.", f".{b}.") for a, b in (("t", "theta"), ("p", "phi"), ("gn", "norm"))),
+        *_TRUNK,
+    ],
+    joined={
+        "head.first": (
+            "objectness",
+            "center",
+            "heading_logits",
+            "heading_residuals",
+            "size_logits",
+            "size",
+            "classes",
+        )
+    },
+    optional=r"^head\.first\.trunk\.[04]\.bias",
 )
 
 DETR = Layout(

@@ -85,6 +85,23 @@ def detr(base: Any, checkpoint: Checkpoint) -> ModelSettings:
     )
 
 
+def votenet(base: Any, checkpoint: Checkpoint) -> ModelSettings:
+    """These files hold no options. A point has a height unless the first layer is too narrow."""
+    features = checkpoint.weights["backbone_net.sa1.mlp_module.layer0.conv.weight"].shape[1] - 3
+    if features not in (0, 1, 3, 4):
+        raise ValueError(
+            f"its points have {features} features, and only colour and height are supported"
+        )
+    inputs = _point_inputs(base, checkpoint, 6 if features >= 3 else 3, "num_point")
+    head = replace(base.head, eval_sampling="votes") if is_scanrefer(checkpoint) else base.head
+    return replace(base, inputs=replace(inputs, height=features in (1, 4)), head=head)
+
+
+def is_scanrefer(checkpoint: Checkpoint) -> bool:
+    """Whether a VoteNet has the layout of ScanRefer and Scan2Cap."""
+    return checkpoint.count("proposal.proposal") > 0
+
+
 def _decoder(base: Any, checkpoint: Checkpoint) -> Any:
     heads = checkpoint.options.get("dec_nhead", base.decoder.heads)
     return replace(base.decoder, layers=checkpoint.count("decoder.layers"), heads=heads)
