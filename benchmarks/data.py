@@ -45,7 +45,7 @@ def scoring(_: str) -> Iterator[Row]:
         hits = []
         for proposals, points, boxes, labels in some * (SCENES // len(some)):
             keep = detheads.survivors(proposals, points, settings)
-            found = detheads.for_every_class(detheads.Proposals(*(p[keep] for p in proposals)))
+            found = detheads.for_every_class(proposals.where(keep))
             hits.append(detheads.judge_scene(found, boxes, labels))
         detheads.average_precision(hits, CLASSES)
 

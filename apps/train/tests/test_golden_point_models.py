@@ -1,16 +1,21 @@
-"""GroupFree and 3DETR, from a checkpoint in the published layout to boxes, scores and losses."""
+"""The PointNet++ models, from a checkpoint in the published layout to boxes, scores and losses."""
 
 import argparse
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from torch.nn import functional as F
 
 import detheads
 import pcbackbones
+from dest3d.model.inputs import to_cloud
 from dest3d.model.published import import_checkpoint
+from detdata import Scene
 from detheads import Prediction, Proposals, Targets
+from detheads.heads.votenet_loss import assign_clusters
 from pcbackbones.pointnet import build_levels
 
 pytestmark = pytest.mark.golden
@@ -26,7 +31,7 @@ def run_case(request, golden, golden_weights, tmp_path, kernel):
     if kernel == ("triton", "cpu"):
         pytest.skip("thousands of sampling steps take the interpreter minutes")
 
-    def run(name, preset, watched):
+    def run(name, preset, watched, sampling=None):
         weights = golden_weights(name)
         with np.load(request.path.parent / "golden" / f"{name}.npz") as arrays:
             for suffix, gain in zip(arrays["gain_suffixes"], arrays["gain_values"], strict=True):
@@ -37,6 +42,8 @@ def run_case(request, golden, golden_weights, tmp_path, kernel):
                 "config": argparse.Namespace(num_target=256, sampling="kps"),
                 "scheduler": {"milestones": Counter([280, 340])},
             }
+        elif sampling:
+            saved = {"model_state_dict": weights, "epoch": 180, "loss": torch.ones(())}
         else:
             metrics = {0.25: {"mAP": np.float32(0.6), "AR": np.float64(0.7)}}
             saved = {"model": weights, "args": argparse.Namespace(), "best_val_metrics": metrics}
@@ -45,13 +52,19 @@ def run_case(request, golden, golden_weights, tmp_path, kernel):
         detector.network.to(kernel.device).eval()
 
         case = {k: v.to(kernel.device) for k, v in golden(name).items()}
+        if sampling:
+            head, row = detector.network.head, ["votes", "seeds"].index(sampling)
+            assert head.settings.eval_sampling == "seeds"
+            head.settings = replace(head.settings, eval_sampling=sampling)
+            case |= {key: value[row] for key, value in case.items() if value.shape[:1] == (2,)}
         for module in watched:
             detector.network.get_submodule(module).register_forward_hook(
                 lambda _, __, out, module=module: seen.update({module: out})
             )
         output = detector.network([case["points"]])
         targets = Targets.pad([case["gt_boxes"]], [case["gt_classes"].long()])
-        loss = detector.network.loss(output, targets, [case["point_instance"].long()])
+        masks = [case["point_instance"].long()] if "point_instance" in case else []
+        loss = detector.network.loss(output, targets, masks)
         assert_close(loss.total, case["loss_total"])
         return case, detector, seen, output, targets, loss
 
@@ -62,12 +75,10 @@ def run_case(request, golden, golden_weights, tmp_path, kernel):
 def assert_survivors(case, detector, output, order):
     settings = detector.card.settings.postprocess
     stages = detector.network.proposals(output)[-settings.stages :]
-    pooled = Proposals(
-        *(torch.cat([p[0, order] for p in part]) for part in zip(*stages, strict=True))
-    )
+    pooled = Proposals.join(Proposals(*(part[0, order] for part in s[:3])) for s in stages)
     keep = detheads.survivors(pooled, case["points"], settings)
     assert keep.nonzero()[:, 0].tolist() == case["keep"].tolist()
-    scores = detheads.for_every_class(Proposals(*(part[keep] for part in pooled))).scores
+    scores = detheads.for_every_class(pooled.where(keep)).scores
     assert_close(scores, case["keep_scores"].flatten())
 
 
@@ -156,3 +167,55 @@ def test_3detr(run_case, name, preset):
         ("giou", loss.giou),
     ]:
         assert_close(term, case.get(f"loss_{key}", torch.zeros(8)))
+
+
+@pytest.mark.parametrize("sampling", ["votes", "seeds"])
+@pytest.mark.parametrize(
+    ("name", "preset"), [("mlcvnet_scannet", "mlcvnet"), ("votenet_sunrgbd", "votenet_sunrgbd")]
+)
+def test_votenet(run_case, kernel, name, preset, sampling):
+    if (kernel.name, sampling) == ("reference", "seeds"):
+        pytest.skip("it is slow, and would run the same operators as for the votes")
+    context = ["patch_context", "object_context", "scene_context"] if preset == "mlcvnet" else []
+    watched = ["backbone", "head.voting", "head.pooling"]
+    watched += [f"head.{module}" for module in context]
+    case, detector, seen, output, targets, loss = run_case(name, preset, watched, sampling)
+    head, chosen, seeds = detector.network.head, output.selection, seen["backbone"].features
+
+    scene = Scene("golden", case["points"][:, :3].cpu().numpy(), None, np.empty((0, 7)), ())
+    assert_close(to_cloud(scene, detector.card.settings.inputs), case["points"])
+    assert output.indices[0].tolist() == case["seed_inds"].tolist()
+    assert_close(seeds[0, ::32], case["seed_features"])
+    assert_close(chosen.votes[0], case["vote_xyz"])
+    votes = F.normalize(seeds + seen["head.voting"][..., 3:], dim=-1)
+    assert_close(votes[0, ::32], case["vote_features"])
+    assert chosen.index[0].tolist() == case["cluster_inds"].tolist()
+    assert_close(seen["head.pooling"][0, ::16], case["cluster_features"])
+    for module, step in zip(context, (32, 16, 16), strict=False):
+        assert_close(seen[f"head.{module}"][0, ::step], case[module])
+
+    first, (background, foreground) = chosen.first, case["head_output"][:, :2].T
+    headings = first.heading_logits, first.heading_residuals
+    raw = torch.cat([first.center, *headings, first.size_logits, first.size, first.class_logits], 2)
+    assert_close(raw[0], case["head_output"][:, 2:])
+    assert_close(first.objectness[0], foreground - background)
+    assert_close(first.boxes[0], case["boxes"])
+    if sampling == "seeds":
+        assert_survivors(case, detector, output, slice(None))
+
+    nearest, positive, negative = assign_clusters(chosen.first_anchors, targets, head.settings)
+    assert positive.long().where(positive | negative, -1)[0].tolist() == (
+        case["objectness_label"].tolist()
+    )
+    assert nearest.where(positive, -1)[0].tolist() == case["assignment"].tolist()
+    for key, term, weight in [
+        ("vote", loss.points, 1),
+        ("objectness", loss.objectness, 0.5),
+        ("center", loss.center, 1),
+        ("heading_cls", loss.heading_class, 0.1),
+        ("heading_reg", loss.heading_residual, 1),
+        ("size_cls", loss.size_class, 0.1),
+        ("size_reg", loss.size, 1),
+        ("sem_cls", loss.classes, 0.1),
+    ]:
+        assert_close(term.sum() / (10 * weight), case[f"loss_{key}"])

@@ -111,7 +111,7 @@ def test_fake_tensors_stay_on_their_device_and_only_matching_waits(toy, matching
         assert len(matchings) == MATCHINGS[job.head.kind]
         with torch.no_grad():
             stage = network.proposals(network.eval()(given.clouds, given.voxel_counts))[-1]
-        first = detheads.Proposals(*(part[0] for part in stage))
+        first = detheads.Proposals(*(part[0] for part in stage[:3]))
         assert detheads.survivors(first, given.clouds[0][:, :3], job.postprocess).is_cuda
 
 

@@ -48,7 +48,7 @@ def test_pipeline_golden(case):
         keep = dh.survivors(
             proposals, points, dh.PostprocessSettings(min_points=5, min_objectness=0.05)
         )
-        detections = dh.for_every_class(dh.Proposals(*(part[keep] for part in proposals)))
+        detections = dh.for_every_class(proposals.where(keep))
         scenes.append(dh.judge_scene(detections, case["nms_gt_box"][s], case["nms_gt_class"][s]))
     assert_scores(dh.average_precision(scenes, int(case["num_classes"])), case, "pipeline_")
 

@@ -56,7 +56,7 @@ def nms(
 
 def survivors(proposals: Proposals, points: Tensor, settings: PostprocessSettings) -> Tensor:
     """(K,) booleans: the proposals of one scene that hold points, pass NMS and are confident."""
-    boxes, objectness, probabilities = proposals
+    boxes, objectness, probabilities, _ = proposals
     valid = holds_points(boxes, points, settings.min_points) & (
         objectness > settings.min_objectness
     )
@@ -89,7 +89,7 @@ def merge_tiles(by_cell: Mapping[tuple[int, int], Proposals], overlap: float) ->
     kept = []
     for (i, j), own in by_cell.items():
         cells = [c for c in product(range(i - 1, i + 2), range(j - 1, j + 2)) if c in by_cell]
-        boxes, scores, probabilities = Proposals.join(by_cell[cell] for cell in cells)
+        boxes, scores, probabilities, _ = Proposals.join(by_cell[cell] for cell in cells)
         keep = nms(boxes, scores, probabilities.argmax(-1), overlap)
         by_tile = keep.split([len(by_cell[cell].boxes) for cell in cells])
         kept.append(own.where(by_tile[cells.index((i, j))]))
@@ -98,7 +98,7 @@ def merge_tiles(by_cell: Mapping[tuple[int, int], Proposals], overlap: float) ->
 
 def for_every_class(proposals: Proposals) -> Detections:
     """The benchmarks' form: each box once for every class, scored objectness x probability."""
-    boxes, objectness, probabilities = proposals
+    boxes, objectness, probabilities, _ = proposals
     classes = probabilities.shape[1]
     labels = torch.arange(classes, device=boxes.device).repeat(len(boxes))
     scores = objectness[:, None] * probabilities

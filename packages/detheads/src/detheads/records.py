@@ -117,15 +117,18 @@ class Proposals(NamedTuple):
     """(..., K), from 0 to 1."""
     probabilities: Tensor
     """(..., K, C)."""
+    features: Tensor | None = None
+    """(..., K, width): any vectors that should stay with their boxes."""
 
     @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:
         """Along the first axis."""
-        return cls(*map(torch.cat, zip(*parts, strict=True)))
+        columns = zip(*parts, strict=True)
+        return cls(*(torch.cat(column) for column in columns if column[0] is not None))
 
     def where(self, keep: Tensor) -> Self:
-        """Those of one scene that (K,) booleans choose."""
-        return type(self)(*(part[keep] for part in self))
+        """Those of one scene that (K,) booleans, or indices, choose."""
+        return type(self)(*(part[keep] for part in self if part is not None))
 
 
 class Detections(NamedTuple):

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +19,14 @@ from pcbackbones.pointnet import (
 )
 from pcbackbones.records import ScenePoints
 from pcbackbones.settings import DETREncoderSettings, PointNetSettings
+
+
+class Branches(NamedTuple):
+    level: Level
+    encoded: Tensor
+    """(batch, M, width): the encoder's output, at the points of `level`."""
+    local: Tensor | None
+    """(batch, points of the second level, width): the PointNet++'s output, if there is one."""
 
 
 class EncoderLayer(nn.Module):
@@ -62,7 +70,7 @@ class _Concat(nn.Module):
         return self.mlp(torch.cat([encoded, local], -1))
 
 
-def _min_max(features: Tensor) -> Tensor:
+def min_max(features: Tensor) -> Tensor:
     """Scale each channel of each scene to [0, 1] over its points. A constant channel becomes 0."""
     low = features.amin(1, keepdim=True)
     spread = features.amax(1, keepdim=True) - low
@@ -103,6 +111,14 @@ class DETREncoder(nn.Module):
 
     def forward(self, clouds: Sequence[Tensor]) -> ScenePoints:
         """Each cloud is (N, 3 + features), with the same N."""
+        level, features, local = self.branches(clouds)
+        if self.fuse is not None:
+            scaled = min_max(features.detach() if self.settings.detach else features)
+            features = self.fuse(scaled, local)
+        return ScenePoints(level.points, features, level.indices)
+
+    def branches(self, clouds: Sequence[Tensor]) -> Branches:
+        """The two kinds of features, before they are fused."""
         points, inputs = split_clouds(clouds)
         own_depth = 2 if self.settings.masked else 1
         depth = own_depth if self.pointnet is None else 4
@@ -113,10 +129,7 @@ class DETREncoder(nn.Module):
         else:
             features = self.run_block(self.pre_encoder, inputs, levels[0])
         features, level = self._encode(features, levels)
-        if self.fuse is not None:
-            scaled = _min_max(features.detach() if self.settings.detach else features)
-            features = self.fuse(scaled, pyramid[1])
-        return ScenePoints(level.points, features, level.indices)
+        return Branches(level, features, pyramid[1] if pyramid else None)
 
     def _encode(self, features: Tensor, levels: Sequence[Level]) -> tuple[Tensor, Level]:
         level = levels[0]

@@ -16,6 +16,7 @@ COMMANDS = {
     "view": "show a scan and its boxes as an HTML page",
     "prepare": "make a raw benchmark release ready",
     "import": "turn a published checkpoint into a model file",
+    "features": "plot a fusion model's two kinds of features by t-SNE",
     "study": "run a grid of settings and seeds, and make one table",
     "presets": "list the models and recipes",
 }

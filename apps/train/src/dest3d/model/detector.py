@@ -140,9 +140,15 @@ class Detector:
         self, scene: Scene, placement: Placement, min_score: float, tta: bool = False
     ) -> Found:
         """The second half of `predict`, for a scene that is in the model's frame."""
-        found = detheads.for_best_class(self.predict_scene(scene, tta=tta).result)
-        boxes, labels, scores = (part[found.scores >= min_score].numpy() for part in found)
-        return Found(placement.restore(boxes), [self.classes[label] for label in labels], scores)
+        result = self.predict_scene(scene, tta=tta).result
+        scores, order = result.objectness.sort(descending=True, stable=True)
+        best = result.where(order[scores >= min_score])
+        return Found(
+            placement.restore(best.boxes.numpy()),
+            [self.classes[label] for label in best.probabilities.argmax(-1).tolist()],
+            best.objectness.numpy(),
+            None if best.features is None else best.features.numpy(),
+        )
 
     @torch.no_grad()
     def predict_scene(
@@ -194,8 +200,9 @@ class Detector:
 
     def _stages(self, cloud: Tensor) -> tuple[list[Proposals], Tensor]:
         """Each stage's boxes, and the queries' points."""
-        *fields, starts = self._propose(cloud)
-        return list(map(Proposals, *fields)), starts
+        *fields, states, starts = self._propose(cloud)
+        # Every stage's box gets its query's last state, so that pooled stages share one space.
+        return [s._replace(features=states) for s in map(Proposals, *fields)], starts
 
     def _mirrored_stages(self, scene: Scene, x: int, y: int) -> list[Proposals]:
         """Each stage's boxes for a mirror image, mirrored back."""
@@ -205,7 +212,7 @@ class Detector:
         return [s._replace(boxes=s.boxes * back + turn) for s in self._stages(cloud)[0]]
 
     def _propose(self, cloud: Tensor) -> list[Tensor]:
-        """The fields of `Proposals`, with an axis of stages, and then the queries' points."""
+        """Boxes, objectness and probabilities by stage; then the queries' states and points."""
         if self.network.training:
             self.network.eval()
         if self._graph and not self._is_sparse:
@@ -219,7 +226,11 @@ class Detector:
     def _decode(self, points: Tensor, features: Tensor, bounds: Tensor) -> list[Tensor]:
         output = self.network.decode(ScenePoints(points, features), bounds)
         starts = output.selection.points[0, output.selection.index[0]]
-        return [*Proposals.join(self.network.proposals(output)), starts]
+        return [
+            *Proposals.join(self.network.proposals(output))[:3],
+            output.states[0].float(),
+            starts,
+        ]
 
     @property
     def _is_sparse(self) -> bool:

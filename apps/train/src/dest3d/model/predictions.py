@@ -1,7 +1,8 @@
 """What a detector finds: in the model's frame for scoring, and in the scan's own for people."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -39,10 +40,17 @@ class ScenePredictions(NamedTuple):
         )
 
 
-class Found(NamedTuple):
-    """Objects, best first, in the scan's own frame and units."""
+@dataclass(frozen=True, eq=False)
+class Found:
+    """Objects, best first, in the scan's own frame and units. It unpacks to its first three."""
 
     boxes: NDArray[np.floating]
     """(n, 7): centre, size, and the yaw about the up axis."""
     labels: list[str]
     scores: NDArray[np.float32]
+    features: NDArray[np.float32] | None = None
+    """(n, head.width): each box's query after the last layer, for retrieval and clustering. Only
+    one model's vectors can be compared."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.boxes, self.labels, self.scores))

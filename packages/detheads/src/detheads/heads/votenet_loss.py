@@ -79,7 +79,7 @@ def vote_errors(
     """Two of (batch, M): each vote's L1 distance from its target, and whether it has one.
 
     The target is the middle of the point's instance, if the settings ask for that and the data has
-    masks. Else it is the centre of a box that holds the point: of several, the one nearest the vote.
+    masks. Else it is the centre of a box that holds the point: of several, the nearest the vote.
     """
     if settings.vote_target == "instance" and targets.masks is not None:
         assert targets.owners is not None
