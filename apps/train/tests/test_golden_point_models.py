@@ -76,7 +76,7 @@ def assert_survivors(case, detector, output, order):
     settings = detector.card.settings.postprocess
     stages = detector.network.proposals(output)[-settings.stages :]
     pooled = Proposals.join(Proposals(*(part[0, order] for part in s[:3])) for s in stages)
-    keep = detheads.survivors(pooled, case["points"], settings)
+    keep = detheads.survivors(pooled, case["points"][:, :3], settings)
     assert keep.nonzero()[:, 0].tolist() == case["keep"].tolist()
     scores = detheads.for_every_class(pooled.where(keep)).scores
     assert_close(scores, case["keep_scores"].flatten())
@@ -174,8 +174,8 @@ def test_3detr(run_case, name, preset):
     ("name", "preset"), [("mlcvnet_scannet", "mlcvnet"), ("votenet_sunrgbd", "votenet_sunrgbd")]
 )
 def test_votenet(run_case, kernel, name, preset, sampling):
-    if (kernel.name, sampling) == ("reference", "seeds"):
-        pytest.skip("it is slow, and would run the same operators as for the votes")
+    if kernel.name == "reference":
+        pytest.skip("it is slow, and GroupFree's cases run the same operators")
     context = ["patch_context", "object_context", "scene_context"] if preset == "mlcvnet" else []
     watched = ["backbone", "head.voting", "head.pooling"]
     watched += [f"head.{module}" for module in context]

@@ -68,7 +68,7 @@ class DETRHead(Head):
     def match(self, selection: Selection, stages: Prediction, targets: Targets) -> Tensor:
         """(layers, batch, K): each query's true box, or -1."""
         settings, extent = self.settings, unit_extent(selection.bounds)[1][:, None]
-        boxes, objectness, probabilities = self.proposals(stages)
+        boxes, objectness, probabilities, _ = self.proposals(stages)
         rows, truth = boxes[..., None, :], targets.boxes[:, None]
         cost = (
             settings.center_cost * ((rows[..., :3] - truth[..., :3]) / extent).abs().sum(-1)
