@@ -66,10 +66,12 @@ def mamba(session: nox.Session) -> None:
 @nox.session(name="compile")
 @nox.parametrize("triton", ["oldest", "newest"])
 def compile_kernels(session: nox.Session, triton: str) -> None:
-    """Compile each Triton kernel for five generations of GPU. It needs none."""
+    """Compile each Triton kernel for five generations of GPU, and count launches. It needs none."""
     oldest = ["--isolated", f"--with={OLDEST_TORCH}"] if triton == "oldest" else []
     script = "tests/compile_kernels.py", "75", "80", "86", "90", "120"
     uv_run(session, *oldest, "python", *script)
+    if triton == "newest":
+        uv_run(session, "python", "tests/count_launches.py")
 
 
 @nox.session

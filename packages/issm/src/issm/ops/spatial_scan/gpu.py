@@ -17,7 +17,7 @@ from issm.ops.scan.gpu import CHUNK, Gates, Scans
 from issm.ops.spatial_scan import reference
 
 WORKSPACE = 1 << 27
-"""Floats, for the gates, the chunks' states and the gradients of both."""
+"""Floats a scene, for the gates, the chunks' states and the gradients of both."""
 GATES = {"BK": 8, "BM": 32, "num_warps": 4}
 """Boxes and points of a block."""
 BOXES = 64
@@ -122,7 +122,7 @@ def _by_boxes(inputs: list[Tensor], copies: int) -> Iterator[tuple[slice, Tensor
     """
     x, bc, tau, A, h0, table, alpha, points, boxes = inputs
     (directions, batch, M, H, P), K = x.shape, boxes.shape[1]
-    floats = copies * batch * (M * (2 + H) + directions * triton.cdiv(M, CHUNK) * H * P)
+    floats = copies * (M * (2 + H) + directions * triton.cdiv(M, CHUNK) * H * P)
     rounds = triton.cdiv(K, max(1, WORKSPACE // (floats * BOXES)) * BOXES) or 1
     width = max(1, triton.cdiv(K, rounds * BOXES)) * BOXES
     shared = lookup.in_quads(table), tau.float().contiguous(), alpha
