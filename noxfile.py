@@ -1,8 +1,10 @@
 """The project's checks. Most run in the workspace's own environment, which uv keeps up to date."""
 
+import os
 import re
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 import nox
@@ -11,9 +13,10 @@ nox.options.default_venv_backend = "none"
 nox.options.sessions = ["lint", "types", "tests"]
 
 ROOT = Path(__file__).parent
+MEMBERS = [*ROOT.glob("packages/*"), ROOT / "apps/train"]
 OLDEST_TORCH = "torch==2.11.0"
 """It brings the oldest Triton, 3.6."""
-STACKS = {"oldest": ["3.11", OLDEST_TORCH, "numpy<2.4"], "newest": ["3.14"], "no_triton": ["3.13"]}
+STACKS = {"oldest": ["3.14", OLDEST_TORCH, "numpy<2.4"], "newest": ["3.15"], "no_triton": ["3.14"]}
 """A Python, and any pins. Triton 3.6's interpreter fails on loops under a later NumPy."""
 
 
@@ -47,9 +50,9 @@ def types(session: nox.Session) -> None:
 def spconv(session: nox.Session) -> None:
     """Test the spconv backend against our kernels. It needs no GPU."""
     tests = "packages/pcbackbones/tests/test_spconv.py", "apps/train/tests/test_golden_vdetr.py"
-    extra = "--with", "spconv-cu118>=2.3.8"
-    uv_run(session, *extra, "python", "-c", "import spconv")  # or its tests would be skipped
-    uv_run(session, *extra, "python", "-m", "pytest", *tests, "-k", "spconv")
+    python = older_python(session, "spconv-cu118>=2.3.8")
+    session.run(python, "-c", "import spconv", external=True)  # or its tests would be skipped
+    session.run(python, "-m", "pytest", *tests, "-k", "spconv", external=True)
 
 
 @nox.session
@@ -79,9 +82,7 @@ def bench(session: nox.Session) -> None:
     """Time our work beside its peers and floors. Arguments after -- go to it, such as --help."""
     peers = ["fpsample", "spconv-cu118; sys_platform == 'linux'", "hilbertsfc"]
     peers += ["matplotlib", "plyfile"]  # VoteNet's evaluator imports these
-    # HilbertSFC needs this Python.
-    environment = "--isolated", "--python=3.12", *(f"--with={peer}" for peer in peers)
-    uv_run(session, *environment, "python", "-m", "benchmarks", *session.posargs)
+    session.run(older_python(session, *peers), "-m", "benchmarks", *session.posargs, external=True)
 
 
 def new_environment(session: nox.Session, folder: Path, python: str, *wanted: object) -> Path:
@@ -93,11 +94,21 @@ def new_environment(session: nox.Session, folder: Path, python: str, *wanted: ob
     return interpreter
 
 
+def older_python(session: nox.Session, *wanted: str) -> Path:
+    """Python 3.12 with our libraries and our source, for peers that have no newer build."""
+    projects = [tomllib.loads((m / "pyproject.toml").read_text())["project"] for m in MEMBERS]
+    ours = tuple(project["name"] for project in projects)
+    needs = {n for project in projects for n in project["dependencies"] if not n.startswith(ours)}
+    session.env["PYTHONPATH"] = os.pathsep.join(str(member / "src") for member in MEMBERS)
+    folder = Path(session.create_tmp(), "environment").absolute()
+    return new_environment(session, folder, "3.12", *needs, "pytest", "hypothesis", *wanted)
+
+
 @nox.session
 @nox.parametrize("stack", list(STACKS))
 def versions(session: nox.Session, stack: str) -> None:
     """Run the tests on the oldest and the newest Python and torch, and without Triton."""
-    members = [f"--editable={path}" for path in [*ROOT.glob("packages/*"), ROOT / "apps/train"]]
+    members = [f"--editable={path}" for path in MEMBERS]
     python, *pins = STACKS[stack]
     folder = Path(session.create_tmp(), "environment").absolute()
     interpreter = new_environment(session, folder, python, *members, *pins, "--group=dev")
@@ -117,18 +128,18 @@ def wheels(session: nox.Session) -> None:
         wheel = {path.name.partition("-")[0]: path for path in folder.glob("*.whl")}
         for readme in sorted(ROOT.glob("packages/*/README.md")):
             names = [readme.parent.name, *["pcserialize"] * (readme.parent.name == "issm")]
-            python = new_environment(session, folder / "env", "3.11", *map(wheel.get, names))
+            python = new_environment(session, folder / "env", "3.14", *map(wheel.get, names))
             example = re.search(r"```python\n(.*?)```", readme.read_text("utf-8"), re.DOTALL)[1]
             session.run(python, "-c", example, external=True)
 
         from_git = f"dest3d @ git+{ROOT.as_uri()}#subdirectory=apps/train"
         for run, wanted in {"from-wheels": wheel.values(), "from-git": [from_git]}.items():
-            dest3d = new_environment(session, folder / "env", "3.11", *wanted).with_name("dest3d")
+            dest3d = new_environment(session, folder / "env", "3.14", *wanted).with_name("dest3d")
             short = "--max-time=5s", "--rooms.train=4", "--rooms.val=2"
             session.run(dest3d, "train", "--preset=dest_tiny", *short, "--out", run, external=True)
             session.run(dest3d, "eval", run, external=True)
 
         plugin = ROOT / "apps/train/tests/pooled-decoder"
-        python = new_environment(session, folder / "env", "3.11", *wheel.values(), plugin)
+        python = new_environment(session, folder / "env", "3.14", *wheel.values(), plugin)
         pooled = "--preset=dest_tiny", "--decoder.kind=pooled", "--out=pooled", *short
         session.run(python, "-m", "dest3d", "train", *pooled, external=True)

@@ -10,7 +10,7 @@ from torch import distributed
 
 from dest3d.cli.console import messages, say
 from dest3d.training.history import History
-from dest3d.training.monitor import Item, Monitor
+from dest3d.training.monitor import Monitor
 
 
 class ConsoleMonitor(Monitor):
@@ -27,7 +27,7 @@ class ConsoleMonitor(Monitor):
     def warn(self, text: str) -> None:
         say(text)
 
-    def track(self, items: Sequence[Item], description: str) -> Iterable[Item]:
+    def track[Item](self, items: Sequence[Item], description: str) -> Iterable[Item]:
         task = self.bar.add_task(description)
         yield from self.bar.track(items, task_id=task)
         self.bar.remove_task(task)

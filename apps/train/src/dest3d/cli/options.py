@@ -1,16 +1,16 @@
 """Reading a subcommand's options."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import tyro
 
 from dest3d.errors import UsageError
 
-Options = TypeVar("Options")
 
-
-def parse(kind: type[Options], command: str, arguments: Sequence[str], **more: Any) -> Options:
+def parse[Options](
+    kind: type[Options], command: str, arguments: Sequence[str], **more: Any
+) -> Options:
     try:
         config = (tyro.conf.AvoidSubcommands,)
         return tyro.cli(kind, prog=f"dest3d {command}", args=arguments, config=config, **more)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import fields, is_dataclass, replace
 from importlib.metadata import entry_points
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from dest3d.config.plain import from_plain
 from dest3d.errors import UsageError
@@ -120,12 +120,11 @@ class DecoderPart(Part):
 
 ROLES = {part.role: part for part in (BackbonePart, HeadPart, DecoderPart)}
 
-AnyPart = TypeVar("AnyPart", bound=type[Part])
 
 _kinds: dict[str, dict[str, type[Part]]] = {role: {} for role in ROLES}
 
 
-def register(part: AnyPart) -> AnyPart:
+def register[AnyPart: type[Part]](part: AnyPart) -> AnyPart:
     """Make a part's settings class known to options, config files and model files.
 
     It returns the class, so it also serves as a decorator.

@@ -3,14 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from dest3d.errors import UsageError
 
-Record = TypeVar("Record")
 
-
-def from_plain(kind: type[Record], plain: Any, source: object, at: str = "") -> Record:
+def from_plain[Record](kind: type[Record], plain: Any, source: object, at: str = "") -> Record:
     """Build a settings record from what JSON or YAML gave, checking every name and value.
 
     An error names `source`, and the setting's dotted name under `at`.

@@ -1,16 +1,13 @@
 """Short and small forms of any settings."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 from dest3d.config.settings import Settings
 
 TRIAL_TIME = "90s"
 
-AnySettings = TypeVar("AnySettings", bound=Settings)
 
-
-def trial_of(settings: AnySettings) -> AnySettings:
+def trial_of[AnySettings: Settings](settings: AnySettings) -> AnySettings:
     """The same network for a minute and a half, one room at a time, which any laptop can hold."""
     if settings.max_time is not None or settings.rooms.simulated:  # these need no other data
         return settings
@@ -18,7 +15,7 @@ def trial_of(settings: AnySettings) -> AnySettings:
     return replace(settings, epochs=None, max_time=TRIAL_TIME, batch_size=1, rooms=rooms)
 
 
-def toy_of(full: AnySettings) -> AnySettings:
+def toy_of[AnySettings: Settings](full: AnySettings) -> AnySettings:
     """The same kinds of parts, so small that a run takes a second: for trying a set-up out."""
     eval_points = None if full.inputs.eval_points is None else 1000
     return replace(

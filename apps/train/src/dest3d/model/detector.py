@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeAlias, TypeVar, overload
+from typing import Any, Self, overload
 
 import numpy as np
 import torch
@@ -29,8 +29,7 @@ from detdata.tiling import is_floor, storeys
 from detheads import Proposals
 from pcbackbones import ScenePoints
 
-Nested = TypeVar("Nested")
-AnyScan: TypeAlias = str | Path | Scan | ArrayLike
+type AnyScan = str | Path | Scan | ArrayLike
 
 
 class Detector:
@@ -235,7 +234,7 @@ def _is_scan(item: Any) -> bool:
     return isinstance(item, str | Path | Scan) or np.ndim(item) == 2
 
 
-def _on_host(tensors: Nested, device: torch.device) -> Nested:
+def _on_host[Nested](tensors: Nested, device: torch.device) -> Nested:
     """Copy tensors, in lists and tuples, to the CPU with one wait for a GPU."""
     is_cuda = device.type == "cuda"
     copies = tree_map(lambda tensor: tensor.to("cpu", non_blocking=is_cuda), tensors)

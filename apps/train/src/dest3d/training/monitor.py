@@ -6,11 +6,8 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TypeVar
 
 from dest3d.training.history import History
-
-Item = TypeVar("Item")
 
 _LOG = logging.getLogger("dest3d")
 _LINE_EVERY = 20
@@ -42,7 +39,7 @@ class Monitor:
     def warn(self, text: str) -> None:
         _LOG.warning(text)
 
-    def track(self, items: Sequence[Item], description: str) -> Iterable[Item]:
+    def track[Item](self, items: Sequence[Item], description: str) -> Iterable[Item]:
         """Wraps work that takes a while, such as the scenes of a validation."""
         return items
 

@@ -1,15 +1,12 @@
 """Renaming, merging and leaving out classes, without touching any file."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
 from detdata.files import DataError
 from detdata.records import Dataset, Entry, Scene, class_indices, classes_of
 from detdata.settings import FileSettings
-
-Labelled = TypeVar("Labelled", Entry, Scene)
 
 
 def relabelled(data: Dataset, settings: FileSettings) -> Dataset:
@@ -30,7 +27,7 @@ def relabelled(data: Dataset, settings: FileSettings) -> Dataset:
                     f"No box is a {name!r}. Give --{option} one of {', '.join(present)}"
                 )
 
-    def renamed(own: Labelled) -> tuple[Labelled, np.ndarray]:
+    def renamed[Labelled: (Entry, Scene)](own: Labelled) -> tuple[Labelled, np.ndarray]:
         places = zip(own.names, class_indices(own.names, olds), strict=True)
         names = tuple(news[index] if index >= 0 else name for name, index in places)
         return replace(own, names=names), class_indices(names, settings.only or names) >= 0

@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Mapping
 from functools import partial
 from random import Random
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,6 @@ CUSHION, BLOB, BOWL, SHEET, HOLE = range(3, 8)
 that was built before it."""
 
 Colour = tuple[float, float, float]
-Choice = TypeVar("Choice")
 
 
 def part(
@@ -105,7 +104,7 @@ class Dice(Random):
     def chance(self, probability: float) -> bool:
         return self.random() < probability
 
-    def pick(self, weights: Mapping[Choice, float]) -> Choice:
+    def pick[Choice](self, weights: Mapping[Choice, float]) -> Choice:
         return self.choices(list(weights), list(weights.values()))[0]
 
     def sign(self) -> int:

@@ -8,17 +8,14 @@ resets torch's thread count.
 import ctypes
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
-
-Job = TypeVar("Job")
 
 _Callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 _openmp = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 
 
-def for_each(work: Callable[[Job], None], jobs: Sequence[Job]) -> None:
+def for_each[Job](work: Callable[[Job], None], jobs: Sequence[Job]) -> None:
     """Share jobs, which must release the GIL, among as many threads as torch uses."""
     threads, waiting, errors = torch.get_num_threads(), iter(jobs), list[BaseException]()
 
