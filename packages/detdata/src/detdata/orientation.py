@@ -49,7 +49,7 @@ def feet_doubt(xyz: Floats) -> str | None:
         heights, [-0.3, 0.3, 0.55, 1.1, 1.15, 2, 3.1]
     )[0]
     raised = seats + (tables if tables < 0.7 * floor else 0)  # more would be a ceiling
-    if raised > max(2 * furniture, 0.03 * floor, 10):
+    if raised > np.max([2 * furniture, 0.03 * floor, 10]):
         return "has level surfaces where a room in feet would. Give --units ft, or --units m"
     return None
 

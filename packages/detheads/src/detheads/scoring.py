@@ -38,7 +38,7 @@ class AveragePrecision(NamedTuple):
     @property
     def mean(self) -> NDArray[np.float64]:
         """(thresholds,): mAP over the classes that have true boxes, and 0 if none has."""
-        return self.ap[:, self.truths > 0].sum(1) / max(1, np.count_nonzero(self.truths))
+        return self.ap[:, self.truths > 0].sum(1) / max(1, int(np.count_nonzero(self.truths)))
 
 
 def judge_scene(

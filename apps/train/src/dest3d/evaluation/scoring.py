@@ -110,7 +110,7 @@ def score_entries(
     return Evaluation(
         mAP25=mAP25,
         mAP50=mAP50,
-        by_box=MeanScore(*(np.nansum(ap * truths, 1) / max(1, truths.sum())).tolist()),
+        by_box=MeanScore(*(np.nansum(ap * truths, 1) / max(1, int(truths.sum()))).tolist()),
         min_score=detheads.best_threshold([j.for_people for j in judged]),
         protocol=_protocol(detector, len(entries), seed, tta, as_hulls),
         classes={

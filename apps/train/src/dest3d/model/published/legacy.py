@@ -67,6 +67,6 @@ def load_legacy(path: Path) -> Any:
         for key in _Reader(file, 0).load():
             file.seek(8, 1)
             raw = reader.storages[key].view(torch.uint8).numpy()
-            if file.readinto(raw) != len(raw):  # type: ignore[arg-type]
+            if file.readinto(raw) != len(raw):
                 raise ValueError("it ends too soon")
     return content

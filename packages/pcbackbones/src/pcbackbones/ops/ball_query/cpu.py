@@ -16,7 +16,7 @@ _MAX_CELLS = 1 << 18
 
 
 @jit
-def _grid(centers: Floats, radius: float) -> tuple[NDArray[np.float64], float, NDArray[np.int64]]:
+def _grid(centers: Floats, radius: float) -> tuple[NDArray[np.floating], float, NDArray[np.int64]]:
     """The corner, cell size and shape of a grid that holds all the balls."""
     low = np.array([centers[:, axis].min() - radius for axis in range(3)])
     extent = np.array([centers[:, axis].max() + radius for axis in range(3)]) - low
