@@ -116,6 +116,8 @@ class Dataset:
     label_version: str | None = None
     notes: tuple[str, ...] = ()
     """What a user should be told about it."""
+    holdout_note: str | None = None
+    """The one of `notes` which says that the reader drew the split, the folder having none."""
 
     @property
     def rotated(self) -> bool:

@@ -8,7 +8,12 @@ from pathlib import Path
 
 from dest3d.errors import UsageError
 from dest3d.evaluation.scoring import Evaluation, score_entries
-from dest3d.evaluation.splits import scored_entries, shortfalls, unseen_entries
+from dest3d.evaluation.splits import (
+    scored_entries,
+    shortfalls,
+    unseen_entries,
+    without_needless_holdout,
+)
 from dest3d.model.detector import Detector
 from detdata import Dataset, Entry, FileSettings, open_dataset
 from detdata.placing import as_room, require_plausible
@@ -36,6 +41,7 @@ def evaluate(
     """
     model = detector.card.settings
     dataset = data if isinstance(data, Dataset) else open_dataset(data, files, model.inputs.frame)
+    dataset = without_needless_holdout(dataset, detector.card)
     entries, on_split = scored_entries(dataset, model)
     if not entries:
         raise UsageError(f"There is no scene to score in {dataset.description}. Give other data")

@@ -1,6 +1,7 @@
 """Which of a data set's scenes a model uses, and whether they can give the published score."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dest3d.config.card import ModelCard
 from dest3d.config.settings import ModelSettings
@@ -21,6 +22,23 @@ def scored_entries(data: Dataset, settings: ModelSettings) -> tuple[Sequence[Ent
     if entries := usable(data.val, data, settings):
         return entries, []
     return data.train, ["There is no validation scan, so scores are on the training scans"]
+
+
+def without_needless_holdout(data: Dataset, card: ModelCard) -> Dataset:
+    """All of a folder without splits is scored, if the model learnt from no such folder.
+
+    Imported models and the starter did not.
+    """
+    # The first release kept no digests, so only the origin tells of its models' scans.
+    if card.trained_on or card.origin.endswith("own scans") or data.holdout_note is None:
+        return data
+    everything = sorted([*data.train, *data.val], key=lambda entry: entry.source)
+    notes = [note for note in data.notes if note != data.holdout_note]
+    notes.append(
+        f"The {data.description} have no validation split, and the model names no scan that it "
+        f"learnt from, so all {len(everything)} are scored"
+    )
+    return replace(data, val=everything, notes=tuple(notes), holdout_note=None)
 
 
 def unseen_entries(entries: Sequence[Entry], card: ModelCard) -> tuple[Sequence[Entry], list[str]]:

@@ -64,11 +64,13 @@ def open_own(folder: Path, settings: FileSettings, frame: Frame) -> Dataset | No
             name, str(one.scan), boxes, one.labels.names, partial(_load, name, one, frame)
         )
     train, val = ([entries[scan] for scan in split if scan in entries] for split in splits)
+    holdout = None
     if not val and len(train) > 1:
         train, val = _held_out(train)
-        notes.append(f"{folder} has no validation split, so {len(val)} of its scans are held out")
-    classes = classes_of(train or val)
-    return Dataset(f"labelled scans in {folder}", classes, train, val, frame, notes=(*notes, *note))
+        holdout = f"{folder} has no validation split, so {len(val)} of its scans are held out"
+        notes.append(holdout)
+    title, classes = f"labelled scans in {folder}", classes_of(train or val)
+    return Dataset(title, classes, train, val, frame, notes=(*notes, *note), holdout_note=holdout)
 
 
 def _is_prediction(file: Path) -> bool:

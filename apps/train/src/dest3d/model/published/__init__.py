@@ -29,6 +29,7 @@ class Family(NamedTuple):
     layout: names.Layout
     variant: Callable[[Any, Checkpoint], ModelSettings]
     """From a preset's settings to those of the model that a file holds."""
+    min_score: float = ModelCard.min_score
 
 
 FAMILIES = [
@@ -45,6 +46,7 @@ FAMILIES = [
         ("votenet", "votenet_sunrgbd", "mlcvnet", "mlcvnet_sunrgbd"),
         names.VOTENET,
         variants.votenet,
+        min_score=0.8,  # even odds, since its loss weighs an object as four backgrounds
     ),
 ]
 
@@ -62,7 +64,7 @@ def import_checkpoint(
             f"No checkpoint of {preset!r} is published. Choose from {', '.join(families)}"
         )
     checkpoint, base = read_checkpoint(path), PRESETS[preset].settings.model
-    _, layout, variant = families[preset]
+    _, layout, variant, min_score = families[preset]
     sunrgbd = preset.endswith("_sunrgbd")
     try:
         settings = variant(base, checkpoint)
@@ -82,6 +84,7 @@ def import_checkpoint(
         classes=tuple(sizes),
         mean_sizes=read_mean_sizes(mean_sizes, len(sizes)) if mean_sizes else tuple(sizes.values()),
         origin=f"{preset}, imported from {path.name}",
+        min_score=min_score,
     )
     detector = Detector(card)
     used = {k: w for k, w in checkpoint.weights.items() if not re.search(layout.redundant, k)}
