@@ -1,6 +1,7 @@
 """Scans and boxes as HTML pages that need no network."""
 
 import base64
+import gzip
 import html
 import json
 from collections.abc import Mapping, Sequence
@@ -10,25 +11,39 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from detdata.files import sealed
-from detdata.records import Floats, Labels
+from detdata.overlap import MATCH_IOU, match_boxes
+from detdata.records import Floats, Labels, class_indices
+from detdata.view.cloud import cloud_bytes, cloud_layout, css_colours
 
 MAX_SHOWN = 150_000
+STAGE_SCRIPTS = ("common", "boxes", "camera", "cloud", "overlay", "stage", "panel")
+"""What the viewer and the editor share. They are joined into one module, in this order."""
+
+_STEP = 2**-10
+"""Metres. Positions that are multiples of it end in zero bits, which compress."""
 
 
 def page(title: str, body: str) -> str:
     """A whole page around `body`, which is HTML and may hold any number of views and charts."""
-    own = files(__name__)
-    plotly = files("plotly").joinpath("package_data/plotly.min.js")
-    style, *scripts = (f.read_text("utf-8") for f in (own / "page.css", plotly, own / "page.js"))
-    document = (
-        '<html lang="en"><meta '
-        f'charset="utf-8"><title>{html.escape(title)}</title>\n'
-        '<meta http-equiv="Content-Security-Policy" content="connect-src data: blob:">\n'
-        '<meta name="viewport" content="width=device-width">\n'
-        f"<style>{style}</style>\n<h1>{html.escape(title)}</h1>\n{body}\n"
-        + "".join(f"<script>{script}</script>\n" for script in scripts)
+    if '<div class="chart">' in body:
+        plotly = files("plotly").joinpath("package_data/plotly.min.js").read_bytes()
+        body += f'\n<script id="plotly" type="application/gzip">{_packed(plotly)}</script>'
+    body = f"<h1>{html.escape(title)}</h1>\n{body}"
+    text = document(title, body, [*STAGE_SCRIPTS, "viewer", "charts"], connect="'none'")
+    return sealed("<!doctype html><!-- {} -->\n", text.encode(errors="replace")).decode()
+
+
+def document(title: str, body: str, scripts: Sequence[str], connect: str) -> str:
+    """All that follows the doctype. `connect` is what the page may talk to."""
+    own = files(__name__) / "web"
+    script = "\n".join((own / f"{name}.js").read_text("utf-8") for name in scripts)
+    return (
+        f'<html lang="en"><meta charset="utf-8"><title>{html.escape(title)}</title>\n'
+        f'<meta http-equiv="Content-Security-Policy" content="connect-src {connect}">\n'
+        '<meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">\n'
+        f"<style>{(own / 'page.css').read_text('utf-8')}</style>\n{body}\n"
+        f'<script type="module">{script}</script>\n'
     )
-    return sealed("<!doctype html><!-- {} -->\n", document.encode(errors="replace")).decode()
 
 
 def scan_view(
@@ -40,26 +55,42 @@ def scan_view(
 ) -> str:
     """The HTML of one 3D view, for `page`. Points and boxes are in metres, with z up.
 
-    At most 150,000 points are shown. Without colour they are shaded by height.
+    At most 150,000 points are shown. Without colour they are shaded by height. Given both kinds of
+    boxes, it marks the missed and the false ones.
     """
-    if len(xyz) > MAX_SHOWN:
-        rows = np.random.default_rng(0).choice(len(xyz), MAX_SHOWN, replace=False)
-        xyz, rgb = xyz[rows], None if rgb is None else rgb[rows]
-    boxes = [
+    # Survey coordinates would lose their millimetres in the browser's float32.
+    origin = np.round(np.median(xyz[:: max(1, len(xyz) // 1000)], 0), -2) if len(xyz) else 0
+    xyz = np.rint((xyz - origin) / _STEP) * _STEP
+    boxes: list[dict[str, Any]] = [
         {
             "name": name,
-            "box": labels.boxes[i].astype(float).round(4).tolist(),
+            "box": np.append(box[:3] - origin, box[3:]).astype(float).round(4).tolist(),
             "score": None if labels.scores is None else float(labels.scores[i]),
             "truth": is_truth,
         }
         for labels, is_truth in ((truth, True), (predicted, False))
         if labels is not None
-        for i, name in enumerate(labels.names)
+        for i, (name, box) in enumerate(zip(labels.names, labels.boxes, strict=True))
     ]
-    colours = None if rgb is None else _encoded(np.rint(rgb * 255), "u1")
-    return _embed(
-        "view", {"xyz": _encoded(xyz, "<f4"), "rgb": colours, "boxes": boxes, "minScore": min_score}
-    )
+    names = [box["name"] for box in boxes]
+    for box, index in zip(boxes, class_indices(names, names), strict=True):
+        box["name"] = names[index]  # one spelling for each class
+    iou = None
+    if predicted is not None and truth is not None and truth.names:
+        iou = MATCH_IOU
+        for box, match in zip(
+            boxes[len(truth.names) :], match_boxes(predicted, truth), strict=True
+        ):
+            box["match"] = int(match)
+    data = {
+        "boxes": boxes,
+        "colours": css_colours(box["name"] for box in boxes),
+        "minScore": float(min_score),
+        "iou": iou,
+        "layout": cloud_layout(xyz, MAX_SHOWN),
+        "points": _packed(cloud_bytes(xyz, rgb, MAX_SHOWN)),
+    }
+    return _embed("view", data)
 
 
 class Line(NamedTuple):
@@ -74,12 +105,11 @@ def line_chart(x_title: str, y_title: str, lines: Mapping[str, Line]) -> str:
     return _embed("chart", {"x": x_title, "y": y_title, "lines": list(lines.items())})
 
 
-def _encoded(array: Floats, dtype: str) -> str:
-    return base64.b64encode(array.astype(dtype).tobytes()).decode()
+def _packed(content: bytes) -> str:
+    return base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
 
 
 def _embed(kind: str, data: dict[str, Any]) -> str:
-    text = json.dumps(data, allow_nan=False).replace(
-        "<", "\\u003c"
-    )  # so no name can end the script
+    # Without a "<", no name can end the script.
+    text = json.dumps(data, allow_nan=False).replace("<", "\\u003c")
     return f'<div class="{kind}"><script type="application/json">{text}</script></div>'

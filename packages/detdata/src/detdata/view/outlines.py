@@ -1,10 +1,10 @@
 """Boxes as points, for viewers that show only point clouds."""
 
-import colorsys
 from itertools import product
 
 import numpy as np
 
+from detdata.colours import class_colour
 from detdata.frames import Placement
 from detdata.geometry import turn_matrix
 from detdata.records import Labels, Scan
@@ -21,13 +21,12 @@ _EDGES = np.concatenate(
 
 def with_outlines(scan: Scan, labels: Labels, up: Up) -> Scan:
     """The scan with points along the edges of its boxes, in a colour for each class."""
-    upright, classes = Placement(up), sorted(set(labels.names))
+    upright = Placement(up)
     xyz, rgb = (
         [scan.xyz],
         [np.full(scan.xyz.shape, 0.6, np.float32) if scan.rgb is None else scan.rgb],
     )
     for box, name in zip(upright.boxes(labels.boxes), labels.names, strict=True):
         xyz.append(upright.move_back(_EDGES * box[3:6] @ turn_matrix(box[6]).T + box[:3]))
-        colour = colorsys.hsv_to_rgb(classes.index(name) / len(classes), 1, 0.9)
-        rgb.append(np.tile(np.array(colour, np.float32), (len(_EDGES), 1)))
+        rgb.append(np.tile(np.array(class_colour(name), np.float32) / 255, (len(_EDGES), 1)))
     return Scan(np.concatenate(xyz), np.concatenate(rgb))
