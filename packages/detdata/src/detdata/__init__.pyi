@@ -2,8 +2,10 @@ from .augmentation import augment as augment
 from .augmentation import sample_points as sample_points
 from .checks import check_dataset as check_dataset
 from .checks import check_scan as check_scan
+from .exports import export_labels as export_labels
 from .files import DataError as DataError
 from .frames import Placement as Placement
+from .label_checks import check_labels as check_labels
 from .labels import read_labels as read_labels
 from .labels.own import write_labels as write_labels
 from .layouts import open_dataset as open_dataset
@@ -15,6 +17,8 @@ from .records import Labels as Labels
 from .records import Scan as Scan
 from .records import Scene as Scene
 from .records import class_indices as class_indices
+from .review import Review as Review
+from .review.server import serve as serve
 from .rooms import generate_room as generate_room
 from .rooms import generated_rooms as generated_rooms
 from .scans import read_scan as read_scan
