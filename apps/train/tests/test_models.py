@@ -1,20 +1,22 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
 import torch
 
 import detdata
-from dest3d.commands.presets import parameter_count
-from dest3d.detector import Detector
-from dest3d.inputs import evaluation_sample, to_cloud
-from dest3d.plain import flatten
-from dest3d.presets import PRESETS
+from dest3d.cli.presets import parameter_count
+from dest3d.config.job import job_from
+from dest3d.config.plain import flatten
+from dest3d.config.presets import PRESETS
+from dest3d.model.detector import Detector
+from dest3d.model.inputs import evaluation_sample, to_cloud
 from dest3d.training.batches import Batches
 from dest3d.training.card import card_for
 from dest3d.training.data import open_data
-from dest3d.training.job import job_from
 from dest3d.training.schedule import learning_rate
-from dest3d.training.step import parameter_groups
+from dest3d.training.step import batch_loss, parameter_groups
+from detdata import RoomSettings
 from detheads import Targets
 
 SIZES = {
@@ -156,16 +158,51 @@ def test_every_ablation_trains_and_changes_the_result(toy):
         results[name] = result
 
 
+@pytest.mark.parametrize(
+    "name", ["dest_vdetr", "dest_groupfree_s", "3detr_sunrgbd", "dest_starter"]
+)
+def test_accumulation_gives_the_gradient_of_the_whole_batch(toy, assert_near, name):
+    settings = toy(name)
+    detector, data, _ = build(replace(settings, rooms=RoomSettings(train=5, val=1, points=2000)))
+    network, batch = detector.network, Batches(data.train, settings, detector.card, 5)[0]
+    with torch.no_grad():
+        for _ in range(30):  # fresh BatchNorm statistics would leave all points nearly tied
+            network(batch.clouds)
+    network.eval().training = True  # frozen norms and no dropout, but every term of the loss
+
+    def gradient(parts):
+        network.zero_grad()
+        batch_loss(network, batch, "float32", parts).total.backward()
+        return torch.cat([parameter.grad.flatten() for parameter in network.parameters()])
+
+    whole = gradient(1)
+    assert_near(gradient(2), whole, 1e-4)
+    network.set_checkpointing(True)
+    assert_near(gradient(5), whole, 1e-4)
+
+
+def test_checkpointing_takes_synchronised_batchnorm_and_counts_each_batch_once(toy):
+    detector, _, batch = build(toy("dest_vdetr"))
+    plain = torch.nn.SyncBatchNorm.convert_sync_batchnorm(detector.network)
+    checkpointed = deepcopy(plain)
+    checkpointed.set_checkpointing(True)
+    for network in (plain, checkpointed):
+        torch.manual_seed(0)
+        batch_loss(network, batch, "float32", 2).total.backward()
+    torch.testing.assert_close(checkpointed.state_dict(), plain.state_dict(), atol=0, rtol=0)
+    assert plain.backbone.stages[0][0].first.norm.num_batches_tracked == 2
+
+
 def test_test_time_augmentation_undoes_its_mirrors(toy):
     detector, data, _ = build(toy("vdetr_sunrgbd"))
     scene = data.val[0].load()
     mirrored = replace(scene, xyz=scene.xyz * [-1, 1, 1])
-    plain, pooled = (detector.examine(scene, tta=tta).result for tta in (False, True))
+    plain, pooled = (detector.predict_scene(scene, tta=tta).result for tta in (False, True))
     assert len(pooled.boxes) > len(plain.boxes)
 
     # All four views of the mirrored scene are views of the scene, so the result is its mirror
     # image.
-    other = detector.examine(mirrored, tta=True).result
+    other = detector.predict_scene(mirrored, tta=True).result
     a, b = (p.boxes[p.objectness.argsort()] for p in (pooled, other))
     torch.testing.assert_close(a[:, :6], b[:, :6] * torch.tensor([-1, 1, 1, 1, 1, 1]))
     torch.testing.assert_close(a[:, 6].cos(), -b[:, 6].cos())

@@ -9,13 +9,12 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from dest3d.inputs import to_cloud, visible
-from dest3d.model_file import ModelCard
-from dest3d.settings import Settings
+from dest3d.config.card import ModelCard
+from dest3d.config.settings import Settings
+from dest3d.model.inputs import to_cloud, visible
 from detdata import DataError, Entry, Scene, augment, class_indices
 from detdata.geometry import lengthwise
 from detdata.tiling import is_floor, random_window, storeys
-from pcbackbones import count_voxels
 
 _CACHE_POINTS = 30_000_000
 
@@ -29,10 +28,6 @@ class Batch(NamedTuple):
     """Empty unless every scene has an instance mask."""
     voxel_counts: list[tuple[int, ...]]
     """Empty unless the loader has counted them, to spare a GPU the wait."""
-
-    def parts(self, count: int) -> list["Batch"]:
-        count = min(count, len(self.names))
-        return [Batch(*(field[part::count] for field in self)) for part in range(count)]  # type: ignore[arg-type]
 
 
 class Packed(NamedTuple):
@@ -91,8 +86,8 @@ class Batches(Dataset[Batch | DataError]):
 
     def _batch(self, step: int) -> Batch:
         epoch, place = divmod(step, self.steps_per_epoch)
-        # Until made-up scenes are renewed, each returns to its place, and so to its worker's cache.
-        draw = self._renewal(epoch) if self.entries[0].renew else epoch
+        # A made-up scene returns to its place, and so to its worker's cache.
+        draw = 0 if self.entries[0].renew else epoch
         order = np.random.default_rng([self.settings.seed, 0, draw]).permutation(len(self.entries))
         slots = range(place * self.batch_size, (place + 1) * self.batch_size)[
             self.rank :: self.processes
@@ -102,9 +97,7 @@ class Batches(Dataset[Batch | DataError]):
         ]
         owners = [torch.from_numpy(scene.owners) for scene in scenes if scene.owners is not None]
         clouds = [to_cloud(scene, self.card.settings.inputs) for scene in scenes]
-        backbone, counts = self.settings.backbone, []
-        if self.for_gpu and backbone.kind == "sparse_resnet":
-            counts = [count_voxels(cloud, backbone) for cloud in clouds]
+        counts = list(map(self.settings.backbone.count_voxels, clouds)) if self.for_gpu else []
         return Batch(
             [scene.name for scene in scenes],
             clouds,
@@ -114,8 +107,10 @@ class Batches(Dataset[Batch | DataError]):
             counts,
         )
 
-    def _renewal(self, epoch: int) -> int:
-        return epoch // self.settings.rooms.epochs
+    def _renewal(self, epoch: int, slot: int) -> int:
+        """Slots take turns, so that every batch costs its loader the same."""
+        every = self.settings.rooms.epochs
+        return (epoch + slot % every) // every
 
     def _load(self, entry: Entry) -> Scene:
         """Keep scenes while there is room, since parsing some formats takes longer than a step."""
@@ -130,7 +125,7 @@ class Batches(Dataset[Batch | DataError]):
     def _scene(self, entry: Entry, epoch: int, slot: int) -> Scene:
         model, rng = self.card.settings, np.random.default_rng([self.settings.seed, 1, epoch, slot])
         rotated = bool(model.rotated)
-        scene = entry.renew(self._renewal(epoch)) if entry.renew else self._load(entry)
+        scene = entry.renew(self._renewal(epoch, slot)) if entry.renew else self._load(entry)
         tile, dropout = model.inputs.tile, model.inputs.color_dropout
         if dropout and rng.random() < dropout:
             scene = replace(scene, rgb=None)
