@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import detdata
-from detdata.label_checks import is_label_file
+from detdata.pairing import is_label_file
 
 CHAIR = [0, 0, 0.4, 0.5, 0.5, 0.8, 0]
 

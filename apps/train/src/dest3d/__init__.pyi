@@ -5,6 +5,7 @@ from .config.parts import HeadPart as HeadPart
 from .config.parts import register as register
 from .errors import UsageError as UsageError
 from .evaluation.dataset import evaluate as evaluate
+from .evaluation.label_files import evaluate_predictions as evaluate_predictions
 from .model.detector import Detector as Detector
 from .model.predictions import Found as Found
 from .training.monitor import Monitor as Monitor

@@ -27,6 +27,7 @@ from .scans.ply import write_ply as write_ply
 from .settings import AugmentSettings as AugmentSettings
 from .settings import FileSettings as FileSettings
 from .settings import RoomSettings as RoomSettings
+from .settings import ScanSettings as ScanSettings
 from .simulator import simulate_room as simulate_room
 from .simulator.meshes import pack_meshes as pack_meshes
 from .view import Line as Line

@@ -35,6 +35,18 @@ def reading(path: Path, kind: str, may_be_empty: bool = False) -> Iterator[None]
         ) from error
 
 
+def folders_under(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
+    """A folder and all below it that are not hidden or `seen`, to which they are added."""
+    seen = set() if seen is None else seen
+    if folder.resolve() in seen:  # links may form loops
+        return
+    seen.add(folder.resolve())
+    yield folder
+    for child in sorted(folder.iterdir()):
+        if child.is_dir() and not child.name.startswith("."):
+            yield from folders_under(child, seen)
+
+
 def require_format(path: Path, version: int, newest: int, writer: str) -> None:
     """Refuse a file that a later release of the package `writer` saved."""
     if version > newest:
@@ -52,6 +64,12 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         scratch.replace(path)
     finally:
+        scratch.unlink(missing_ok=True)
+
+
+def remove_scratch_files(folder: Path, suffix: str) -> None:
+    """Those that `replacing` left in a folder when its process was killed."""
+    for scratch in folder.glob(f".{'[0-9a-f]' * 8}.partial{suffix}"):
         scratch.unlink(missing_ok=True)
 
 

@@ -1,7 +1,6 @@
 """What a label file holds, and what looks wrong with it."""
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,22 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from detdata.checks import check_dataset
-from detdata.frames import Placement
-from detdata.labels import label_file_for, read_labels
 from detdata.labels.own import is_unedited_prediction
-from detdata.layouts.own import labels_of
 from detdata.overlap import class_iou
+from detdata.pairing import read_with_scan
 from detdata.placing import place
 from detdata.records import Dataset, Entry, Labels, Scene, class_indices
-from detdata.scans import read_scan, scans_in
-from detdata.settings import FileSettings, Units, Up
+from detdata.scans import read_scan
+from detdata.settings import ScanSettings, Units, Up
 
 _SAME_BOX = 0.8
 """IoU."""
 _LONGEST = 15.0
 _SMALLEST = 0.05
 """This and the above: metres along the longest side of an object in a room."""
-_SCAN_FOLDERS = "points", "pointclouds", "lidar", "pointcloud"
 
 
 class LabelClass(NamedTuple):
@@ -44,41 +40,15 @@ class LabelReport(NamedTuple):
     warnings: list[str]
 
 
-def scan_for(file: Path) -> Path | None:
-    """The scan whose label file this is, beside it or where the labelling tools keep it."""
-    file = Path(os.path.normpath(file.absolute()))
-    if not file.exists():
-        return None
-    beside = (path for path in file.parent.parent.iterdir() if path.name.lower() in _SCAN_FOLDERS)
-    scans = (
-        scan for folder in (file.parent, *beside) if folder.is_dir() for scan in scans_in(folder)
-    )
-    stem = file.name.casefold()
-    for scan in scans:
-        is_namesake = stem.startswith(scan.stem.casefold().removesuffix("_mesh"))
-        if is_namesake and scan != file and label_file_for(scan) == file:
-            return scan
-    return None
-
-
-def is_label_file(path: Path) -> bool:
-    """A text file may be either. It is taken for labels only if it has a scan."""
-    suffix = path.suffix.lower()
-    return suffix == ".json" or (suffix == ".txt" and scan_for(path) is not None)
-
-
-def check_labels(path: str | Path, settings: FileSettings = FileSettings()) -> LabelReport:
+def check_labels(path: str | Path, settings: ScanSettings = ScanSettings()) -> LabelReport:
     path = Path(path)
-    labels, scan = read_labels(path), scan_for(path)
-    labelled = labels_of(scan, settings, path) if scan else None
-    stated = Placement(labels.up or settings.up or "z", labels.units or settings.units or "m")
-    labels, placement = (labelled.labels, labelled.placement) if labelled else (labels, stated)
+    scan, labels, placement = read_with_scan(path, settings)
     upright = Labels(placement.boxes(labels.boxes), labels.names, labels.scores)
 
     warnings = [f"{path} {doubt}" for doubt in _doubts(upright)]
     if path.suffix.lower() == ".json" and is_unedited_prediction(path):
         warnings.append(
-            f"{path} is a prediction, which training leaves out. Correct or accept it in review"
+            f"{path} is a prediction, which training leaves out. Accept it in dest3d review"
         )
     if scan and labels.names:
 

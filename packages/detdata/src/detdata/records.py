@@ -160,7 +160,7 @@ def class_indices(names: Iterable[str], classes: Sequence[str]) -> NDArray[np.in
     return np.array([places.get(_class_key(name), -1) for name in names], np.int64)
 
 
-def classes_of(entries: Iterable[Entry]) -> tuple[str, ...]:
+def classes_of(entries: Iterable[Entry | Labels]) -> tuple[str, ...]:
     """The classes that occur, sorted, each in its commonest spelling."""
     spellings = Counter(name for entry in entries for name in entry.names)
     commonest = {_class_key(name): name for name, _ in reversed(spellings.most_common())}

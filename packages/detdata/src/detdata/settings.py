@@ -12,8 +12,8 @@ Frame = Literal["room", "camera"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileSettings:
-    """What files leave unsaid."""
+class ScanSettings:
+    """What a scan and its label file leave unsaid."""
 
     up: Up | None = None
     """The scans' vertical axis. By default what they or their labels say, or else z."""
@@ -21,6 +21,12 @@ class FileSettings:
     """The scans' unit, or its length in metres. By default what they or their labels say, or m."""
     box_z: Literal["center", "bottom"] | None = None
     """What z is in MMDetection3D's text labels. By default, what fits the points."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileSettings(ScanSettings):
+    """What a data set's files leave unsaid."""
+
     label_version: Literal["v1", "v2"] | None = None
     """SUN RGB-D's. By default v1 if it is there, but v2 in MMDetection3D's layout."""
     clockwise: bool | None = None

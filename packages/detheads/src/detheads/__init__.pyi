@@ -4,6 +4,11 @@ from .boxes import extents as extents
 from .boxes import paired_giou as paired_giou
 from .boxes import paired_iou as paired_iou
 from .boxes import points_in_boxes as points_in_boxes
+from .breakdown import Breakdown as Breakdown
+from .breakdown import Mistake as Mistake
+from .breakdown import SceneMistakes as SceneMistakes
+from .breakdown import diagnose_scene as diagnose_scene
+from .breakdown import error_breakdown as error_breakdown
 from .heads.base import Head as Head
 from .heads.dense import DenseHead as DenseHead
 from .heads.detr import DETRHead as DETRHead

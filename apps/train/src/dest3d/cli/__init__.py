@@ -10,9 +10,11 @@ from detdata.files import DataError
 
 COMMANDS = {
     "train": "train a detector",
-    "eval": "score a model on labelled scans",
+    "eval": "score a model, or any method's predictions, on labelled scans",
     "predict": "find the objects in scans",
-    "check": "say what a scan or data set holds, and what looks wrong",
+    "review": "correct or draw boxes in a browser, and save them as labels",
+    "export": "write label files as CSV, GLB, DXF or IFC",
+    "check": "say what a scan, label file or data set holds, and what looks wrong",
     "view": "show a scan and its boxes as an HTML page",
     "prepare": "make a raw benchmark release ready",
     "import": "turn a published checkpoint into a model file",

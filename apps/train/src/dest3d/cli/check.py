@@ -4,6 +4,7 @@ import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tyro.conf import Positional
 
@@ -11,19 +12,31 @@ import detdata
 from dest3d.cli.options import parse
 from detdata.settings import FileSettings
 
+if TYPE_CHECKING:
+    from detdata.checks import DatasetReport
+    from detdata.label_checks import LabelReport
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options(FileSettings):
-    """Say what a scan or a data set holds, and what looks wrong. An unreadable file is an error."""
+    """Say what a scan, a label file or a data set holds, and what looks wrong."""
 
     path: Positional[Path]
-    """A scan, or a data set's folder."""
+    """A scan, a label file, or a data set's folder. An unreadable file is an error."""
     json: bool = False
 
 
 def main(arguments: list[str]) -> None:
     options = parse(Options, "check", arguments)
-    (_dataset if options.path.is_dir() else _scan)(options)
+
+    from detdata.pairing import is_label_file
+
+    if options.path.is_dir():
+        _dataset(options)
+    elif is_label_file(options.path):
+        _labels(options)
+    else:
+        _scan(options)
 
 
 def _scan(options: Options) -> None:
@@ -38,6 +51,21 @@ def _scan(options: Options) -> None:
     _verdict(report.placing, report.warnings)
 
 
+def _labels(options: Options) -> None:
+    from dest3d.cli.console import print_table
+
+    report = detdata.check_labels(options.path, options)
+    if options.json:
+        _print_json(report)
+        return
+    scan = f"checked against {report.scan}" if report.scan else "its scan was not found"
+    print(f"{report.boxes} boxes, in units of {report.units} with {report.up} up; {scan}")
+    rows = [[name, str(row.boxes), _size(row.mean_size)] for name, row in report.classes.items()]
+    print_table("Boxes", ["class", "boxes", "mean size in m"], rows)
+    print()
+    _verdict([], report.warnings)
+
+
 def _dataset(options: Options) -> None:
     from dest3d.cli.console import print_table, progress_bar
 
@@ -47,8 +75,7 @@ def _dataset(options: Options) -> None:
             data, lambda entries: bar.track(entries, description="scans")
         )
     if options.json:
-        classes = {name: row._asdict() for name, row in report.classes.items()}
-        print(json.dumps(report._asdict() | {"classes": classes}, indent=1))
+        _print_json(report)
     else:
         boxes = "rotated" if report.rotated else "upright"
         print(
@@ -67,6 +94,11 @@ def _dataset(options: Options) -> None:
         _verdict(report.placing, report.warnings + report.errors)
     if report.errors:
         sys.exit(f"error: {len(report.errors)} scans cannot be read. The first: {report.errors[0]}")
+
+
+def _print_json(report: "LabelReport | DatasetReport") -> None:
+    classes = {name: row._asdict() for name, row in report.classes.items()}
+    print(json.dumps(report._asdict() | {"classes": classes}, indent=1))
 
 
 def _size(sides: list[float]) -> str:

@@ -11,11 +11,13 @@ from tyro.conf import Positional
 from dest3d.cli.options import parse
 from dest3d.config.hardware import Inference, products_in, require_precision
 from dest3d.errors import UsageError
+from detdata.exports import Format, export_labels, plan_exports
 from detdata.files import DataError, require_replaceable, write_text
 from detdata.settings import FileSettings, Units, Up
 
 if TYPE_CHECKING:
     from dest3d.model.detector import Detector
+    from detdata import Labels
     from detdata.layouts.own import Labelled
 
 _WEAKEST_SHOWN = 0.05
@@ -39,6 +41,8 @@ class Options(Inference):
     """Or a unit's length in metres. By default what the file or the room shows, or else m."""
     ply: bool = False
     """Also write <stem>.boxes.ply: the scan, with its boxes drawn in points."""
+    export: tuple[Format, ...] = ()
+    """Also write inventory.csv for all scans, or <stem>.glb, .dxf or .ifc for each."""
     tta: bool = False
     """Pool the boxes of each scan's four mirror images."""
     overwrite: bool = False
@@ -57,7 +61,9 @@ def main(arguments: list[str]) -> None:
     from dest3d.model.detector import Detector
 
     scans = _scans(options.scans)
-    failures = 0
+    stems = [scan.stem for scan in scans]
+    plan_exports(stems, options.out, options.export, options.overwrite, scans)
+    found = {}
     device = options.accelerator()
     require_precision(options.precision, device)
     with (
@@ -68,11 +74,13 @@ def main(arguments: list[str]) -> None:
         detector = Detector.load(options.model, device)
         for scan in bar.track(scans, description="scans"):
             try:
-                print(_predict(detector, scan, options), flush=True)
+                found[scan.stem] = _predict(detector, scan, options)
             except DataError as error:
                 say(f"error: {error}")
-                failures += 1
-    if failures:
+    if found:
+        for path in export_labels(found, options.out, options.export, options.overwrite):
+            print(path)
+    if failures := len(scans) - len(found):
         sys.exit(
             f"{failures} of {len(scans)} scans failed; the others are in {options.out}"
             if len(scans) > 1
@@ -101,7 +109,8 @@ def _scans(given: tuple[Path, ...]) -> list[Path]:
     return list(by_stem.values())
 
 
-def _predict(detector: "Detector", scan: Path, options: Options) -> str:
+def _predict(detector: "Detector", scan: Path, options: Options) -> "Labels":
+    """Write a scan's files, and say what was found. Returns the boxes of its label file."""
     from dest3d.cli.console import say
     from detdata import Labels, page, place_scan, read_scan, scan_view, write_labels, write_ply
     from detdata.labels.own import is_unedited_prediction
@@ -141,7 +150,8 @@ def _predict(detector: "Detector", scan: Path, options: Options) -> str:
         write_ply(ply_file, outlined)
 
     summary = ", ".join(f"{n} {name}" for name, n in Counter(kept.names).most_common())
-    return f"{boxes_file}: {summary or f'nothing scores {least} or more'}"
+    print(f"{boxes_file}: {summary or f'nothing scores {least} or more'}", flush=True)
+    return kept
 
 
 def _labels_beside(scan: Path, options: Options) -> "Labelled | None":

@@ -20,6 +20,7 @@ def evaluate(
     *,
     seed: int = 0,
     tta: bool = False,
+    min_score: float | None = None,
     files: FileSettings = FileSettings(),
     warn: Callable[[str], None] = logging.getLogger("dest3d").warning,
     track: Callable[[Sequence[Entry]], Iterable[Entry]] = iter,
@@ -30,6 +31,7 @@ def evaluate(
         data: a folder of labelled scans or of a benchmark, or a data set.
         seed: of the draw of each scan's points.
         tta: pool the boxes of each scan's four mirror images.
+        min_score: from which mistakes are counted. By default that with the best F1.
         files: what a folder's files leave unsaid, such as their units.
         warn: is told whatever limits the meaning of the scores.
         track: wraps the scenes, to show progress.
@@ -47,7 +49,7 @@ def evaluate(
     for note in [*dataset.notes, *on_split, *shortfalls(dataset, model, training=False), *on_seen]:
         warn(note)
 
-    result = score_entries(detector, entries, seed=seed, tta=tta, track=track)
+    result = score_entries(detector, entries, seed=seed, tta=tta, min_score=min_score, track=track)
     if not result.classes:
         raise UsageError(
             f"There is no box of the model's classes ({', '.join(detector.classes)}) in "

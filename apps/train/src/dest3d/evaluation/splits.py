@@ -7,6 +7,7 @@ from dest3d.config.settings import ModelSettings
 from detdata import Dataset, Entry
 from detdata.layouts.benchmarks import SPLIT_SIZES
 
+NO_VALIDATION = "There is no validation scan, so scores are on the training scans"
 _EXPORT_CAP = 50_000
 
 
@@ -20,7 +21,7 @@ def scored_entries(data: Dataset, settings: ModelSettings) -> tuple[Sequence[Ent
     """The scenes to score, and what the user must know about that choice."""
     if entries := usable(data.val, data, settings):
         return entries, []
-    return data.train, ["There is no validation scan, so scores are on the training scans"]
+    return data.train, [NO_VALIDATION]
 
 
 def unseen_entries(entries: Sequence[Entry], card: ModelCard) -> tuple[Sequence[Entry], list[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 
 from dest3d.evaluation.scoring import Evaluation
-from dest3d.evaluation.tables import Table, headline, remarks, score_tables
+from dest3d.evaluation.tables import Table, headline, remarks, score_tables, worst_first
 from dest3d.model.detector import Detector
 from dest3d.training.history import History
 from detdata import Entry, Labels, Line, Placement, line_chart, page, scan_view
@@ -38,9 +38,8 @@ def report(
     parts.append(line_chart("recall", "precision at IoU 0.25", curves))
     parts += map(_table, score_tables(result))
 
-    ranked = sorted(
-        [e for e in entries if len(e.boxes)] or entries, key=lambda e: result.scenes[e.name]
-    )
+    by_name = {entry.name: entry for entry in entries}
+    ranked = [by_name[name] for name in worst_first(result) or by_name]
     for word, entry in [("Best", ranked[-1]), ("Worst", ranked[0])][: len(ranked)]:
         scene = entry.load()
         boxes, labels, confidence = detector.find(scene, Placement(), min_score=0.05)
@@ -56,4 +55,4 @@ def _table(table: Table) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     body = row(table.header, "th") + "".join(row(cells, "td") for cells in table.rows)
-    return f"<h2>{table.title}</h2><table>{body}</table>"
+    return f"<h2>{escape(table.title)}</h2><table>{body}</table>"

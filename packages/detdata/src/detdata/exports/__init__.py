@@ -1,12 +1,12 @@
 """Boxes as files for other programs, in their scan's own frame and units."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from detdata.exports.ledger import digest, exported_to, note_exports
 from detdata.files import DataError, write_bytes
 
 if TYPE_CHECKING:
@@ -16,8 +16,6 @@ Format = Literal["csv", "glb", "dxf", "ifc"]
 
 INVENTORY = "inventory.csv"
 _EXTRAS = {"dxf": "ezdxf", "ifc": "ifcopenshell"}
-_LEDGER = ".dest3d-exports"
-"""A digest of each file that was exported to a folder. CSV and GLB have no place for a seal."""
 
 
 def export_labels(
@@ -30,22 +28,28 @@ def export_labels(
 
     Only earlier exports that nobody has edited are replaced, unless `overwrite` is set.
     """
-    out, written = Path(out), []
+    out, contents = Path(out), {}
     for path, (form, name) in plan_exports(scans, out, formats, overwrite).items():
         writer = import_module(f"{__name__}.{form}")
-        content = writer.encode(scans) if name is None else writer.encode(scans[name], name)
-        out.mkdir(parents=True, exist_ok=True)
-        with (out / _LEDGER).open("a") as ledger:  # first, so that a kill leaves no unknown file
-            ledger.write(f"{_digest(content)}\n")
+        contents[path] = writer.encode(scans) if name is None else writer.encode(scans[name], name)
+    if contents:
+        note_exports(out, {path.name: content for path, content in contents.items()})
+    for path, content in contents.items():
         write_bytes(path, content)
-        written.append(path)
-    return written
+    return list(contents)
 
 
 def plan_exports(
-    names: Iterable[str], out: Path, formats: Iterable[Format], overwrite: bool
+    names: Iterable[str],
+    out: Path,
+    formats: Iterable[Format],
+    overwrite: bool,
+    inputs: Iterable[Path] = (),
 ) -> dict[Path, tuple[Format, str | None]]:
-    """Each file, with its format and scan. It raises what `export_labels` would, but at once."""
+    """Each file, with its format and scan. It raises what `export_labels` would, but at once.
+
+    None of `inputs` may be replaced, even with `overwrite`.
+    """
     names = list(names)
     files: dict[Path, tuple[Format, str | None]] = {}
     for form in formats:
@@ -60,14 +64,12 @@ def plan_exports(
             files[out / INVENTORY] = form, None
         else:
             files |= {out / f"{name}.{form}": (form, name) for name in names}
-    ours = (out / _LEDGER).read_text().split() if (out / _LEDGER).exists() else []
-    for path in files:
-        if not overwrite and path.exists() and _digest(path.read_bytes()) not in ours:
+    ours, kept = exported_to(out), {path.resolve() for path in inputs}
+    for path in filter(Path.exists, files):
+        if path.resolve() in kept:
+            raise DataError(f"The export would replace the scan {path}. Choose another --out")
+        if not overwrite and digest(path.read_bytes()) not in ours.get(path.name, []):
             raise DataError(
                 f"{path} is edited, or not from dest3d. Choose another --out, or add --overwrite"
             )
     return files
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()

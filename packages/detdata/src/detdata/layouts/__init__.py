@@ -1,14 +1,15 @@
 """Recognising a data set by how its folder is laid out."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from detdata.files import DataError
 from detdata.frames import Placement
 from detdata.layouts import prepared, votenet
 from detdata.layouts.mmdet3d import indexed_scan, open_mmdet3d
-from detdata.layouts.own import open_own
+from detdata.layouts.own import labels_of, open_own
 from detdata.layouts.relabelling import relabelled
-from detdata.records import Dataset, Scene
+from detdata.records import Dataset, Entry, Scene
 from detdata.settings import FileSettings, Frame
 
 
@@ -39,6 +40,15 @@ def open_dataset(
             "(train/room1.ply and train/room1.json), or give a ScanNet or SUN RGB-D folder"
         )
     return relabelled(dataset, settings)
+
+
+def entry_placement(entry: Entry, data: Dataset, settings: FileSettings) -> Placement:
+    """From the frame and units of an entry's scan file to those of its `boxes`."""
+    scan = Path(entry.source).absolute()
+    if indexed := indexed_scan(scan):
+        return indexed.alignment
+    labelled = None if data.benchmark else labels_of(scan, replace(settings, box_z="center"))
+    return labelled.placement if labelled else Placement()
 
 
 def scannet_scene(path: Path) -> tuple[Scene, Placement] | None:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from detdata.files import DataError
+from detdata.files import DataError, folders_under
 from detdata.frames import Placement
 from detdata.geometry import inside, shape_digest
 from detdata.labels import label_file_for, read_labels
 from detdata.placing import place
 from detdata.records import Dataset, Entry, Labels, Scene, classes_of
 from detdata.scans import declared_frame, read_scan, scans_in
-from detdata.settings import FileSettings, Frame
+from detdata.settings import FileSettings, Frame, ScanSettings, Units, Up
 from detdata.text import open_text
 
 _SPLIT_NAMES = ("train", "training"), ("val", "valid", "validation")
@@ -37,7 +37,7 @@ def open_own(folder: Path, settings: FileSettings, frame: Frame) -> Dataset | No
         f"{scan} has no label file, and is left out" for scan, file in pairs.items() if not file
     ]
     if guesses := [scan for scan, file in pairs.items() if file and _is_prediction(file)]:
-        remedy = "Correct it, or delete its checksum to accept it"
+        remedy = "Correct or accept it in dest3d review, or delete its checksum"
         if len(guesses) == sum(map(bool, pairs.values())):
             raise DataError(f"{pairs[guesses[0]]} is a prediction, as are all beside it. {remedy}")
         notes += [
@@ -77,27 +77,32 @@ def _is_prediction(file: Path) -> bool:
     return file.suffix.lower() == ".json" and is_unedited_prediction(file)
 
 
-def labels_of(scan: Path, settings: FileSettings, file: Path | None = None) -> Labelled | None:
+def labels_of(scan: Path, settings: ScanSettings, file: Path | None = None) -> Labelled | None:
     """One scan's labels, from the given file or from where its layout keeps them."""
     file = file or label_file_for(scan)
     return _centred([_pair(scan, file, settings)], settings)[0][0] if file else None
 
 
-def _pair(scan: Path, file: Path, settings: FileSettings) -> Labelled:
-    """Read a scan's labels. What they say of its up axis and units must agree with the settings."""
-    labels = read_labels(file)
+def stated_frame(
+    file: Path, labels: Labels, settings: ScanSettings
+) -> tuple[Up | None, Units | None]:
+    """The up axis and units, by the labels or the settings, which must agree."""
     for option, stated, given in (
         ("up", labels.up, settings.up),
         ("units", labels.units, settings.units),
     ):
         if stated and given and stated != given:
             raise DataError(f"{file} has {option} {stated}, but --{option} is {given}. Change one")
-    up, units = declared_frame(scan)
-    up, units = labels.up or settings.up or up, labels.units or settings.units or units
-    return Labelled(scan, labels, Placement(up or "z", units or "m"))
+    return labels.up or settings.up, labels.units or settings.units
 
 
-def _centred(scans: list[Labelled], settings: FileSettings) -> tuple[list[Labelled], list[str]]:
+def _pair(scan: Path, file: Path, settings: ScanSettings) -> Labelled:
+    labels = read_labels(file)
+    (up, units), declared = stated_frame(file, labels, settings), declared_frame(scan)
+    return Labelled(scan, labels, Placement(up or declared[0] or "z", units or declared[1] or "m"))
+
+
+def _centred(scans: list[Labelled], settings: ScanSettings) -> tuple[list[Labelled], list[str]]:
     """Settle, by the settings or the points, whether text labels give centres or bottoms."""
     unsure = [one for one in scans if not one.labels.z_is_centre]
     if not unsure:
@@ -171,15 +176,10 @@ def _find_splits(folder: Path) -> tuple[list[list[Path]], list[str]]:
 
 
 def _scans_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """The scans of every folder, at any depth, in which one has labels. Links may form loops."""
-    if folder.resolve() in seen:
-        return
-    seen.add(folder.resolve())
-    if any(map(label_file_for, own := scans_in(folder))):
-        yield from own
-    for child in sorted(folder.iterdir()):
-        if child.is_dir() and not child.name.startswith("."):
-            yield from _scans_under(child, seen)
+    """The scans of every folder, at any depth, in which one has labels."""
+    for parent in folders_under(folder, seen):
+        if any(map(label_file_for, own := scans_in(parent))):
+            yield from own
 
 
 def _load(name: str, one: Labelled, frame: Frame) -> Scene:

@@ -3,26 +3,26 @@
 import hashlib
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from detdata.files import DataError, write_bytes
+from detdata.files import DataError, remove_scratch_files, write_bytes
 from detdata.frames import Placement
 from detdata.labels import label_file_for, read_labels
 from detdata.labels.own import is_unedited_prediction
 from detdata.layouts.own import labels_of
+from detdata.pairing import scans_under
 from detdata.placing import frame_doubt, place, place_unlabelled
 from detdata.records import Labels, Scene
 from detdata.review.label_file import Item, LabelFile, Record
-from detdata.scans import SUFFIXES, read_scan, scans_in
-from detdata.settings import FileSettings
+from detdata.scans import SUFFIXES, read_scan
+from detdata.settings import ScanSettings
 
-_NOT_SCANS = {"labels", "label", "ann", "annotations", "imagesets", "calib"}
-"""Folders in which labelling tools keep text files."""
 _NO_BOXES = Labels(np.empty((0, 7)), ())
 
 State = Literal["new", "predicted", "labelled", "edited", "done", "unreadable"]
@@ -71,16 +71,19 @@ class Review:
     def __init__(
         self,
         folder: str | Path,
-        settings: FileSettings = FileSettings(),
+        settings: ScanSettings = ScanSettings(),
         predict: Callable[[Path], Labels] | None = None,
         classes: Sequence[str] = (),
     ) -> None:
         self.folder, self._settings, self._predict = Path(folder), settings, predict
         if not self.folder.is_dir():
             raise DataError(f"{folder} is not a folder. Give the folder that holds the scans")
-        self.scans = list(_scans_under(self.folder, set()))
+        self.scans = scans_under(self.folder)
         if not self.scans:
             raise DataError(f"{folder} holds no scan. Scans end in {', '.join(SUFFIXES)}")
+        for parent in {scan.parent for scan in self.scans}:
+            with suppress(OSError):  # a read-only folder can still be looked at
+                remove_scratch_files(parent, ".json")
         self._stems = Counter(map(_stem, self.scans))
         self._classes = tuple(classes)
         self.progress = {scan: _progress_on_disk(scan) for scan in self.scans}
@@ -166,6 +169,8 @@ class Review:
         content = _content(target)
         _, placement = self._load(scan, labelled.placement if labelled else None)
         labels = labelled.labels if labelled else self._prediction(scan)
+        if not labelled and labels.up and labels.units:  # a model may read the scan otherwise
+            _, placement = self._load(scan, Placement(labels.up, labels.units))
         file = ours or LabelFile()
         draft = Draft(file.items(labels, placement), file.accepted is True)
         # What was merely assumed of someone's labels is not written into them.
@@ -210,20 +215,6 @@ class Review:
         if progress.state == "new" and scan in self._predictions:
             progress = _predicted(self._predictions[scan])
         self.progress[scan] = progress
-
-
-def _scans_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    if folder.resolve() in seen:  # links may form loops
-        return
-    seen.add(folder.resolve())
-    yield from (scan for scan in scans_in(folder) if not scan.name.endswith(".boxes.ply"))
-    for child in sorted(folder.iterdir()):
-        if (
-            child.is_dir()
-            and not child.name.startswith(".")
-            and child.name.lower() not in _NOT_SCANS
-        ):
-            yield from _scans_under(child, seen)
 
 
 def _stem(scan: Path) -> tuple[Path, str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
+from detdata.exports.ledger import exported_to
 from detdata.files import DataError, reading
 from detdata.records import Scan
 from detdata.scans.columns import Columns, to_scan
@@ -59,11 +60,13 @@ def declared_frame(path: Path) -> tuple[Up | None, Units | None]:
 def scans_in(folder: Path) -> list[Path]:
     """The scans directly in a folder, sorted.
 
-    Hidden files, such as macOS's `._` twins, are not scans, nor is a .txt named like another scan.
+    Hidden files, such as macOS's `._` twins, are not scans, nor is a .txt named like another scan,
+    nor a CSV or GLB file of exported boxes.
     """
     if (folder / "coord.npy").is_file():  # Pointcept keeps each field in a file of its own
         return [folder / "coord.npy"]
-    found = (path for path in folder.iterdir() if path.suffix.lower() in _READERS)
+    exports = exported_to(folder)
+    found = (p for p in folder.iterdir() if p.suffix.lower() in _READERS and p.name not in exports)
     scans = sorted(path for path in found if path.is_file() and not path.name.startswith("."))
     stems = Counter(path.stem.casefold() for path in scans)
     return [
