@@ -109,12 +109,51 @@ def test_refined_boxes_reach_the_next_layer_only():
     assert not torch.allclose(fixed.states[1], moved.states[1])
 
 
-@pytest.mark.parametrize(
-    "change",
-    [{}, {"scan": "mamba2"}, {"gates": ("features",)}, {"scan_conv": 4, "ffn_conv": 0}]
-    + [{"directions": name} for name in ("independent", "channel_flip", "forward")],
-    ids=str,
-)
+VARIANTS = [{}, {"scan": "mamba2"}, {"gates": ("features",)}, {"scan_conv": 4, "ffn_conv": 0}]
+VARIANTS += [{"directions": name} for name in ("independent", "channel_flip", "forward")]
+
+
+def padded(scene, states, points, boxes, mask):
+    scene, points = (rows.where(mask[..., None], torch.nan) for rows in (scene, points))
+    return scene, states, points, boxes
+
+
+@pytest.mark.parametrize("change", [*VARIANTS, {"gates": ("correlation",)}, None], ids=str)
+@torch.no_grad()
+def test_with_a_mask_each_cloud_gives_what_it_gives_alone(change, assert_near):
+    layer = replace(SMALL.layer, **change or {})
+    settings = replace(SMALL, layer=layer, orders=() if change is None else SMALL.orders)
+    decoder, given = issm.ISSMDecoder(16, settings, states=5).eval(), inputs(batch=3)
+    mask = torch.stack([torch.randperm(50) < count for count in (50, 31, 1)])
+    together = decoder(*padded(*given, mask), mask=mask)
+    for row, real in enumerate(mask):
+        scene, states, points, boxes = (part[row, None] for part in given)
+        alone = decoder(scene[:, real], states, points[:, real], boxes)
+        assert_near(together.states[-1][row], alone.states[-1][0], 1e-5)
+        assert_near(together.scenes[-1][row, real], alone.scenes[-1][0], 1e-5)
+    assert not together.scenes[-1][~mask].any()
+
+
+def test_padding_changes_no_gradient_or_statistic_in_training(kernel, assert_near):
+    settings = issm.LayerSettings(state_hidden=24, dropout=0, drop_path=0)
+    given = [part.to(kernel.device) for part in inputs(batch=1, M=9)]
+    mask = torch.arange(9, device=kernel.device)[None] < 6
+    trimmed = given[0][:, :6], given[1], given[2][:, :6], given[3]
+    results = []
+    for arguments in (*padded(*given, mask), mask), trimmed:
+        torch.manual_seed(0)
+        layer = issm.ISSMDecoderLayer(16, 2, settings).to(kernel.device)
+        with issm.use_kernel(kernel.name):
+            sum(part.pow(3).sum() for part in layer(*arguments)).backward()
+        gradients = [parameter.grad for parameter in layer.parameters()]
+        results.append(
+            [torch.cat([t.flatten() for t in ts]) for ts in (gradients, layer.buffers())]
+        )
+    for pair in zip(*results, strict=True):
+        assert_near(*pair, 1e-4)
+
+
+@pytest.mark.parametrize("change", VARIANTS, ids=str)
 def test_every_parameter_gets_a_gradient(change):
     layer = replace(SMALL.layer, drop_path=0, **change)
     decoder = issm.ISSMDecoder(16, replace(SMALL, layer=layer), states=5)

@@ -7,6 +7,11 @@ from torch.nn import functional as F
 from issm.linear import Linear
 
 
+def fill_padding(rows: Tensor, mask: Tensor | None, value: float = 0.0) -> Tensor:
+    """Put `value` wherever the (batch, rows) `mask` is false."""
+    return rows if mask is None else rows.where(mask[..., None], value)
+
+
 class BatchNorm(nn.Module):
     """Over all rows of the batch. A wrapper, so that SyncBatchNorm can replace what is inside."""
 
@@ -14,7 +19,10 @@ class BatchNorm(nn.Module):
         super().__init__()
         self.rows = nn.BatchNorm1d(width)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor, mask: Tensor | None = None) -> Tensor:
+        if mask is not None and self.training:  # padding must stay out of the statistics
+            real = self.rows(features[mask])
+            return real.new_zeros(features.shape).index_put((mask,), real)
         return self.rows(features.flatten(0, -2)).view(features.shape)
 
 
@@ -24,11 +32,11 @@ class PositionEmbedding(nn.Sequential):
             nn.Linear(coordinates, width), BatchNorm(width), nn.ReLU(), Linear(width, width)
         )
 
-    def forward(self, input: Tensor) -> Tensor:
+    def forward(self, input: Tensor, mask: Tensor | None = None) -> Tensor:
         first, norm, relu, last = self
         with torch.autocast(input.device.type, enabled=False):  # bf16 would blur a room by 3 cm
             hidden = first(input)
-        return last(relu(norm(hidden)))
+        return last(relu(norm(hidden, mask)))
 
 
 class DepthwiseConv(nn.Conv1d):

@@ -52,26 +52,36 @@ class ISSMDecoder(nn.Module):
         boxes: Tensor,
         refine: Callable[[int, Tensor], Tensor] | None = None,
         bounds: Tensor | None = None,
+        mask: Tensor | None = None,
     ) -> DecoderOutput:
         """The arguments are a layer's, but the points may come in any order.
 
         `refine(layer index, states)` is called after every layer, and returns the boxes for the
         next. Without it the boxes stay as they are. `bounds` is for decoders that scale positions
         to the scene, which this one does not.
+
+        `mask` is (batch, M) booleans, false for padding, which may lie anywhere and hold anything.
+        Each cloud then gives what it gives alone, but for BatchNorm in training, which pools the
+        real points of all.
         """
-        output, orderings = DecoderOutput([], []), self._orderings(points)
+        if mask is not None and (mask.shape != points.shape[:2] or mask.dtype != torch.bool):
+            raise ValueError(f"mask must be booleans of shape {tuple(points.shape[:2])}")
+        orderings = self._orderings(points, mask)
+        if mask is not None:  # every order puts the padding last
+            mask = orderings[0].apply(mask)
+        all_states, scenes = [], []
         for index, layer in enumerate(self.layers):
             ordering = orderings[index % len(orderings)]
             updated, states = self.run_block(
-                layer, ordering.apply(scene), states, ordering.apply(points), boxes
+                layer, ordering.apply(scene), states, ordering.apply(points), boxes, mask
             )
-            output.states.append(states)
+            all_states.append(states)
             if index < self.scene_updates:
                 scene = ordering.undo(updated)
-                output.scenes.append(scene)
+                scenes.append(scene)
             if refine is not None:
                 boxes = refine(index, states)
-        return output
+        return DecoderOutput(all_states, scenes)
 
     def undecayed_parameters(self) -> Iterator[nn.Parameter]:
         """The decay rates, step biases, skips and delays, which weight decay would distort."""
@@ -79,9 +89,11 @@ class ISSMDecoder(nn.Module):
             if isinstance(module, Scanner):
                 yield from module.parameters(recurse=False)
 
-    def _orderings(self, points: Tensor) -> list[Ordering[Tensor]]:
-        orders = self.settings.orders[: len(self.layers)]
-        if not orders:
+    def _orderings(self, points: Tensor, mask: Tensor | None) -> list[Ordering[Tensor]]:
+        if orders := self.settings.orders[: len(self.layers)]:
+            return [serialize(points.detach(), self.settings.cell, o, mask=mask) for o in orders]
+        if mask is None:
             same = torch.arange(points.shape[1], device=points.device).expand(points.shape[:2])
             return [Ordering(same, same)]
-        return [serialize(points.detach(), self.settings.cell, axes) for axes in orders]
+        real_first = (~mask).argsort(dim=1, stable=True)
+        return [Ordering(real_first, real_first.argsort(dim=1))]

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from issm.blocks import BatchNorm, DepthwiseConv, DropPath
+from issm.blocks import BatchNorm, DepthwiseConv, DropPath, fill_padding
 from issm.linear import Linear
 
 
@@ -35,11 +35,12 @@ class GFFN(nn.Module):
         self.drop_path = DropPath(drop_path)
         self.out_norm = BatchNorm(width)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor, mask: Tensor | None = None) -> Tensor:
+        """`mask` is (batch, rows), and false for padding after the last row."""
         normed = self.norm(features)
-        hidden = self.expand(normed)
+        hidden = fill_padding(self.expand(normed), mask)
         hidden = F.gelu(hidden if self.conv is None else hidden + self.conv(hidden))
         if self.gate is not None:
             hidden = hidden * self.gate(normed)
         update = self.dropout(self.project(self.dropout(hidden)))
-        return self.out_norm(features + self.drop_path(update))
+        return self.out_norm(features + self.drop_path(update), mask)

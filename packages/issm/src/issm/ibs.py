@@ -6,11 +6,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from issm.blocks import DepthwiseConv
+from issm.blocks import DepthwiseConv, fill_padding
 from issm.linear import Linear
 from issm.scanners import CORRELATION_CHANNELS, Geometry, Mamba2Scanner, Scanner, SpatialScanner
 from issm.settings import LayerSettings
 from issm.tables import VertexTable
+
+
+def _convolved(conv: nn.Module, rows: Tensor, mask: Tensor | None) -> Tensor:
+    """Past a cloud's end the convolution reads zeros, as it does on that cloud alone."""
+    return F.silu(conv(fill_padding(rows, mask)))
 
 
 class _Directions(nn.Module):
@@ -28,13 +33,13 @@ class _Directions(nn.Module):
             for _ in range(self.conv_count)
         )
 
-    def inputs(self, u: Tensor) -> list[Tensor]:
-        return [F.silu(conv(u)) for conv in self.convs]
+    def inputs(self, u: Tensor, mask: Tensor | None) -> list[Tensor]:
+        return [_convolved(conv, u, mask) for conv in self.convs]
 
     def forward(
         self, u: Tensor, tau: Tensor, h0: Tensor, geometry: Geometry
     ) -> tuple[Tensor | None, Tensor]:
-        return self.scanners[0](self.inputs(u), tau, h0, geometry)
+        return self.scanners[0](self.inputs(u, geometry.mask), tau, h0, geometry)
 
 
 class _Forward(_Directions):
@@ -42,14 +47,14 @@ class _Forward(_Directions):
 
 
 class _Chained(_Directions):
-    def inputs(self, u: Tensor) -> list[Tensor]:
-        first = F.silu(self.convs[0](u))
-        return [first, F.silu(self.convs[1](first))]
+    def inputs(self, u: Tensor, mask: Tensor | None) -> list[Tensor]:
+        first = _convolved(self.convs[0], u, mask)
+        return [first, _convolved(self.convs[1], first, mask)]
 
 
 class _ChannelFlip(_Chained):
-    def inputs(self, u: Tensor) -> list[Tensor]:
-        first, second = super().inputs(u)
+    def inputs(self, u: Tensor, mask: Tensor | None) -> list[Tensor]:
+        first, second = super().inputs(u, mask)
         return [
             first,
             torch.cat([second[..., : self.width].flip(-1), second[..., self.width :]], -1),
@@ -62,10 +67,9 @@ class _Independent(_Directions):
     def forward(
         self, u: Tensor, tau: Tensor, h0: Tensor, geometry: Geometry
     ) -> tuple[Tensor | None, Tensor]:
-        (first, second), taus = self.inputs(u), tau.chunk(2, -1)
+        (first, second), taus = self.inputs(u, geometry.mask), tau.chunk(2, -1)
         y, h = self.scanners[0]([first], taus[0], h0, geometry)
-        flipped = geometry._replace(points=geometry.points.flip(1))
-        y_back, h_back = self.scanners[1]([second.flip(1)], taus[1].flip(1), h0, flipped)
+        y_back, h_back = self.scanners[1]([second.flip(1)], taus[1].flip(1), h0, geometry.flipped())
         return None if y is None else y + y_back.flip(1), h + h_back
 
 
@@ -117,12 +121,17 @@ class IBS(nn.Module):
             self.scene_out = nn.Sequential(norm, Linear(width, width, bias=False))
 
     def forward(
-        self, scene: Tensor, states: Tensor, points: Tensor, boxes: Tensor
+        self,
+        scene: Tensor,
+        states: Tensor,
+        points: Tensor,
+        boxes: Tensor,
+        mask: Tensor | None = None,
     ) -> tuple[Tensor | None, Tensor]:
         """Return what to add to the scene, if it is updated, and to the states."""
         z, u, tau = self.scene_in(scene).split(self.widths, -1)
         h0 = self.state_in(states).mT.unflatten(1, (self.heads, -1))
-        geometry = Geometry(points, boxes, None if self.table is None else self.table())
+        geometry = Geometry(points, boxes, None if self.table is None else self.table(), mask)
         y, h = self.directions(u, tau, h0, geometry)
         scene_update = None if self.scene_out is None else self.scene_out(y * F.silu(z))
         return scene_update, self.state_out(h.flatten(1, 2).mT)

@@ -5,7 +5,7 @@ from functools import partial
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from issm.blocks import BatchNorm, DropPath, PositionEmbedding
+from issm.blocks import BatchNorm, DropPath, PositionEmbedding, fill_padding
 from issm.gffn import GFFN
 from issm.ibs import IBS
 from issm.linear import Linear, linear
@@ -68,7 +68,12 @@ class ISSMDecoderLayer(nn.Module):
                 nn.init.xavier_uniform_(parameter)
 
     def forward(
-        self, scene: Tensor, states: Tensor, points: Tensor, boxes: Tensor
+        self,
+        scene: Tensor,
+        states: Tensor,
+        points: Tensor,
+        boxes: Tensor,
+        mask: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Return the new scene and states.
 
@@ -77,15 +82,19 @@ class ISSMDecoderLayer(nn.Module):
             states: (batch, K, width).
             points: (batch, M, 3), metres, in the same order.
             boxes: (batch, K, 7): each state's current box. No gradient flows into it.
+            mask: (batch, M) booleans, false for the padding after a cloud's last point. Padding
+                may hold anything, and is zero in the new scene.
         """
+        scene, points = fill_padding(scene, mask), fill_padding(points, mask)
         position = self.box_embedding(boxes[..., :6].detach())
         if self.state_attention is not None:
             states = self.state_attention(states, position)
 
-        features = self.scene_in(scene)
-        placed = self.scene_norm(features) + self.point_embedding(points)
-        scene_update, state_update = self.ibs(placed, states + position, points, boxes)
+        project, norm, activate = self.scene_in
+        features = activate(norm(project(scene), mask))
+        placed = self.scene_norm(features) + self.point_embedding(points, mask)
+        scene_update, state_update = self.ibs(placed, states + position, points, boxes, mask)
 
         if self.scene_ffn is not None:
-            scene = self.scene_ffn(features + self.drop_path(scene_update))
-        return scene, self.state_ffn(states + self.drop_path(state_update))
+            scene = self.scene_ffn(features + self.drop_path(scene_update), mask)
+        return fill_padding(scene, mask), self.state_ffn(states + self.drop_path(state_update))

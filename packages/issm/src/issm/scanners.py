@@ -7,12 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from issm.blocks import fill_padding
 from issm.mamba import mamba2_scan
 from issm.ops.lookup.reference import CELLS
 from issm.ops.spatial_scan import spatial_scan
 from issm.settings import LayerSettings
 
 CORRELATION_CHANNELS = 16
+_NO_STEP = -1e4
+"""Its softplus is 0, and a step of that size leaves every state as it is."""
 
 
 class Geometry(NamedTuple):
@@ -22,6 +25,13 @@ class Geometry(NamedTuple):
     """(batch, K, 7)."""
     table: Tensor | None
     """(10, 10, 10, 16), from which the spatial correlation is read."""
+    mask: Tensor | None = None
+    """(batch, M), false for padding."""
+
+    def flipped(self) -> "Geometry":
+        """With the points from last to first."""
+        mask = None if self.mask is None else self.mask.flip(1)
+        return Geometry(self.points.flip(1), self.boxes, self.table, mask)
 
 
 def initial_dt_bias(count: int, low: float = 1e-4, high: float = 0.1) -> Tensor:
@@ -86,7 +96,7 @@ class SpatialScanner(Scanner):
     def run(
         self, x: Tensor, bc: Tensor, tau: Tensor, h0: Tensor, geometry: Geometry
     ) -> tuple[Tensor | None, Tensor]:
-        points, boxes, table = geometry
+        points, boxes, table, mask = geometry
         if table is None:
             table = points.new_zeros(CELLS, CELLS, CELLS, 2 + self.heads)
         else:
@@ -96,7 +106,8 @@ class SpatialScanner(Scanner):
         if not self.uses_features:
             bc, tau = torch.zeros_like(bc), torch.zeros_like(tau)
         alpha = points.new_zeros(()) if self.log_alpha is None else self.log_alpha.exp()
-        given = x, bc, tau + self.dt_bias, -self.A_log.exp(), h0, table, alpha, points, boxes
+        tau = fill_padding(tau + self.dt_bias, mask, _NO_STEP)
+        given = x, bc, tau, -self.A_log.exp(), h0, table, alpha, points, boxes
         return spatial_scan(*given, states_only=self.skip is None)
 
 
@@ -110,7 +121,7 @@ class Mamba2Scanner(Scanner):
     def run(
         self, x: Tensor, bc: Tensor, tau: Tensor, h0: Tensor, geometry: Geometry
     ) -> tuple[Tensor | None, Tensor]:
-        dt, A = F.softplus(tau + self.dt_bias), -self.A_log.exp()
+        dt, A = fill_padding(F.softplus(tau + self.dt_bias), geometry.mask), -self.A_log.exp()
         B, C = bc.chunk(2, -1)
         y, h = mamba2_scan(x[0], dt, A, B[0], C[0], h0)
         if len(x) == 1:
