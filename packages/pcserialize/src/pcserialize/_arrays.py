@@ -10,12 +10,17 @@ Array = TypeVar("Array", bound=Any)
 
 
 def is_tensor(array: Any) -> bool:
-    return not isinstance(array, np.ndarray | np.generic)
+    return not isinstance(array, (np.ndarray, np.generic))  # Dynamo cannot trace a union
 
 
 def namespace(array: Any) -> Any:
     """numpy or torch, for the functions that they share."""
     return sys.modules["torch"] if is_tensor(array) else np
+
+
+def is_traced(array: Any) -> bool:
+    """Whether torch.compile or torch.export is at work. Then the values are not known."""
+    return is_tensor(array) and namespace(array).compiler.is_compiling()
 
 
 def device_type(array: Any) -> str:
@@ -36,7 +41,7 @@ def take_rows(array: Array, rows: Array) -> Array:
 
 def require(condition: Any, message: str) -> None:
     """Raise unless the one-element `condition` holds, without waiting for an accelerator."""
-    if device_type(condition) != "cpu":
+    if device_type(condition) != "cpu" or is_traced(condition):
         namespace(condition)._assert_async(condition, message)
     elif not condition:
         raise ValueError(message)

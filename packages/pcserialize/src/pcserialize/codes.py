@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pcserialize import _reference
-from pcserialize._arrays import Array, cast, device_type, is_integral, namespace, require
+from pcserialize._arrays import Array, cast, device_type, is_integral, is_traced, namespace, require
 from pcserialize._tables import Curve, machine
 
 MAX_BITS = 21
@@ -52,7 +52,7 @@ def _translate(values: Array, bits: int, curve: Curve, encodes: bool) -> Array:
     values = cast(values, xp.int64)
     complaint = f"{name} must be from 0 to {(1 << width) - 1} with {bits} bits an axis"
 
-    if device_type(values) == "cpu":
+    if device_type(values) == "cpu" and not is_traced(values):
         from pcserialize import _cpu
 
         out = np.empty(values.shape[:-1] if encodes else (*values.shape, 3), np.int64)
@@ -62,10 +62,15 @@ def _translate(values: Array, bits: int, curve: Curve, encodes: bool) -> Array:
         return xp.asarray(out, device=values.device)
 
     require(~(values >> width).any(), complaint)
-    tables = _machine_on(xp, values.device, curve, encodes, bits)
+    if is_traced(values):
+        from pcserialize._traced import machine_on
+
+        tables = machine_on(values.device, curve, encodes, bits)
+    else:
+        tables = _machine_on(xp, values.device, curve, encodes, bits)
     if not encodes:
         return xp.stack(_reference.decode(values, tables), -1)
-    if device_type(values) != "cuda":
+    if device_type(values) != "cuda" or is_traced(values):
         return _reference.encode(values[..., 0], values[..., 1], values[..., 2], tables)
     from pcserialize import _gpu
 

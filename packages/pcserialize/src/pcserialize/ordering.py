@@ -1,8 +1,7 @@
 """Point clouds as sequences."""
 
 import math
-from dataclasses import dataclass
-from typing import Generic, get_args
+from typing import Generic, NamedTuple, get_args
 
 from pcserialize._arrays import Array, cast, namespace, require, take_rows
 from pcserialize._tables import Curve
@@ -12,8 +11,7 @@ AXIS_ORDERS = ("zyx", "zxy", "xzy", "xyz", "yxz", "yzx")
 """The six ways to hand the axes to a curve. Each gives a point other neighbours."""
 
 
-@dataclass(frozen=True)
-class Ordering(Generic[Array]):
+class Ordering(NamedTuple, Generic[Array]):
     """A permutation of each cloud of a batch."""
 
     order: Array
