@@ -135,7 +135,7 @@ def pooled(
     return Evaluation(
         mAP25=mAP25,
         mAP50=mAP50,
-        by_box=MeanScore(*(np.nansum(ap * truths, 1) / max(1, truths.sum())).tolist()),
+        by_box=MeanScore(*(np.nansum(ap * truths, 1) / max(1, int(truths.sum()))).tolist()),
         min_score=best,
         protocol=protocol,
         classes={
