@@ -107,6 +107,11 @@ class Selection:
     """What the head's outputs are relative to."""
 
 
+# torch.export returns only the dataclasses that it knows.
+torch.export.register_dataclass(Prediction, serialized_type_name="detheads.Prediction")
+torch.export.register_dataclass(Selection, serialized_type_name="detheads.Selection")
+
+
 class Proposals(NamedTuple):
     """Boxes before NMS, with any leading axes."""
 

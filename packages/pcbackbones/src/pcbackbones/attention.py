@@ -15,7 +15,8 @@ def attend_nearby(qkv: Tensor, points: Tensor, reach: float | None, dropout: flo
 
     With no `reach`, in metres, every point attends to all.
     """
-    if reach is None or not points.is_cpu:  # a GPU would have to wait to learn the slabs' sizes
+    # A GPU would have to wait to learn the slabs' sizes, and a traced graph cannot know them.
+    if reach is None or not points.is_cpu or torch.compiler.is_compiling():
         return _attend(qkv, points, slice(None), reach, dropout)
 
     # Sorted along x, a slab of points can reach only a short stretch of the others.
