@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import sys
 import tempfile
 import tomllib
@@ -83,6 +84,22 @@ def bench(session: nox.Session) -> None:
     peers = ["fpsample", "spconv-cu118; sys_platform == 'linux'", "hilbertsfc"]
     peers += ["matplotlib", "plyfile"]  # VoteNet's evaluator imports these
     session.run(older_python(session, *peers), "-m", "benchmarks", *session.posargs, external=True)
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Build the manual and the API reference, as site/html/index.html. A dead link fails it."""
+    source = ROOT / "site/source"
+    shutil.rmtree(source, ignore_errors=True)
+    # The pages keep their places, so that the same links work here and in the repository.
+    shutil.copytree(ROOT / "docs", source / "docs")
+    for page in [ROOT / "README.md", *(page for path in MEMBERS for page in path.glob("*.md"))]:
+        (copy := source / page.relative_to(ROOT)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(page, copy)
+    (source / "api").mkdir()
+    for name in (marker.parent.name for path in MEMBERS for marker in path.glob("src/*/py.typed")):
+        (source / f"api/{name}.md").write_text(f"# {name}\n\n::: {name}\n")
+    uv_run(session, "--isolated", "--only-group=docs", "zensical", "build", "--clean", "--strict")
 
 
 def new_environment(session: nox.Session, folder: Path, python: str, *wanted: object) -> Path:

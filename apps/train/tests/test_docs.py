@@ -6,6 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -33,6 +34,10 @@ def home(plugin, scans, toy, golden_weights, tmp_path, monkeypatch, page):
     shutil.copy(next(scans.glob("val/*.ply")), "scan.ply")
     if "scannet_540ep.pth" in page.read_text("utf-8"):
         torch.save({"model": golden_weights("vdetr_decoder_scannet")}, "scannet_540ep.pth")
+        weights = golden_weights("mlcvnet_scannet")  # without its context, it is a VoteNet
+        context = re.compile(r"(vgen|pnet)\.(sa\d|gs_conv1)\.")
+        torch.save({k: w for k, w in weights.items() if not context.match(k)}, "model.pth")
+        np.savez("scannet_reference_means.npz", np.ones((18, 3)))
     else:  # with no published checkpoint to fit, toys will do
         for name, preset in PRESETS.items():
             monkeypatch.setitem(PRESETS, name, preset._replace(settings=toy(name)))
@@ -83,13 +88,18 @@ def test_the_examples_run(cli, home, page):
                 with pytest.raises(UsageError, match="needs a model on a GPU"):
                     exec(text, {})
         else:
-            exec(text.replace('"epochs": 25', '"epochs": 1'), {})
+            exec(text.replace('"epochs": 25', '"epochs": 1').replace("range(20)", "range(3)"), {})
 
 
 def test_the_manual_shows_the_decoder_that_is_tested():
     for name in ("pooled_decoder.py", "pyproject.toml"):
         text = (Path(__file__).with_name("pooled-decoder") / name).read_text("utf-8")
         assert text in (ROOT / "docs/extending.md").read_text("utf-8")
+
+
+def test_the_site_lists_every_page():
+    navigation = (ROOT / "zensical.toml").read_text("utf-8")
+    assert [p for p in PAGES if f'"{p.relative_to(ROOT).as_posix()}"' not in navigation] == []
 
 
 def test_the_links_lead_somewhere():

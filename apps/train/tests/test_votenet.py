@@ -7,7 +7,10 @@ import pytest
 import torch
 
 import dest3d
+import detdata
+from dest3d.config.card import ModelCard
 from dest3d.config.presets import PRESETS
+from dest3d.evaluation.splits import without_needless_holdout
 from dest3d.model.published import import_checkpoint
 from dest3d.training.schedule import set_batchnorm_momentum
 
@@ -32,6 +35,14 @@ def test_a_real_checkpoint_gets_the_score_of_an_independent_implementation(cli, 
     assert len(result["scenes"]) == 23
     means = [result["trials"][score]["mean"] for score in ("mAP25", "mAP50")]
     assert means == pytest.approx([0.699, 0.505], abs=0.02)
+
+
+@pytest.mark.parametrize(("origin", "count"), [("imported", 4), ("vdetr, trained on own scans", 1)])
+def test_a_folder_is_split_only_for_a_model_that_may_know_it(toy, scans, origin, count):
+    """The second origin is that of a model from the first release, which has no digests."""
+    card = ModelCard(settings=toy("votenet").model, classes=(), mean_sizes=(), origin=origin)
+    data = without_needless_holdout(detdata.open_dataset(scans / "train"), card)
+    assert len(data.val) == count and len(data.notes) == 1
 
 
 def test_scanrefers_layout_holds_the_same_network(golden_weights, tmp_path):
