@@ -57,7 +57,7 @@ def detectors(device: str) -> Iterator[Row]:
 
 
 def _on_cpu() -> Iterator[Row]:
-    for preset in HEADLINE:
+    for preset in (*HEADLINE, "votenet", "mlcvnet"):
         upright, floor = Subject(preset, "cpu"), "its multiply-adds"
         yield compare(f"predict, {preset}", upright.examine, floor, floor_of(upright.examine), 1.5)
         one_pass = floor_of(partial(batch_loss, upright.network, upright.batch, "float32"))
