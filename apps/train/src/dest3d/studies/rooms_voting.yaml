@@ -1,4 +1,4 @@
-title: VoteNet, MLCVNet, and DEST on votes, on generated rooms
+title: VoteNet and MLCVNet on generated rooms
 settings:
   preset: votenet
   inputs: {points: 8000, eval_points: 8000}
@@ -8,14 +8,11 @@ settings:
     levels: {points: [768, 384, 128, 48], radii: [0.25, 0.5, 1.0, 1.6], neighbors: [16, 16, 12, 8]}
   head: {width: 64, queries: 64}
   batch_size: 4
-  optimizer.rate: 0.01  # MLCVNet's, for all: the schedule is short
+  optimizer.rate: 0.01  # MLCVNet's, for both: the schedule is short
   epochs: 75
   validate_every: 15
   rooms: {train: 128, val: 96, points: 10000}
 variants:
   VoteNet: {}
   MLCVNet: {preset: mlcvnet}
-  DEST on those votes:
-    optimizer.decoder_factor: 0.2
-    decoder: {kind: dest, layers: 2, heads: 2, layer: {state_hidden: 128, dropout: 0, drop_path: 0}}
 seeds: [0]
