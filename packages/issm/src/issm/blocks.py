@@ -21,7 +21,10 @@ class BatchNorm(nn.Module):
 
     def forward(self, features: Tensor, mask: Tensor | None = None) -> Tensor:
         if mask is not None and self.training:  # padding must stay out of the statistics
-            real = self.rows(features[mask])
+            real = features[mask]
+            if torch.compiler.is_compiling():  # which cannot see that there are enough rows
+                torch._check(real.shape[0] > 1)
+            real = self.rows(real)
             return real.new_zeros(features.shape).index_put((mask,), real)
         return self.rows(features.flatten(0, -2)).view(features.shape)
 
