@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -49,6 +50,9 @@ def run_line(cli, line):
             is_large = "--data" in options  # test_studies.py runs these through
             short = "--toy", "--seeds=0", f"--out=runs/{name}", *["--dry-run"] * is_large
             assert cli("study", name, *options, *short)
+        case ["uv", "run", "dest3d", "review", *options]:
+            with patch("dest3d.cli.review._wait_for_ctrl_c"):
+                assert cli("review", *options, "--no-browser").startswith("http://127.0.0.1:")
         case ["uv", "run", "dest3d", *arguments]:
             assert cli(*arguments)
         case ["uvx", "nox", "-s", session]:  # this and the next would run the tests again

@@ -153,6 +153,14 @@ def test_padding_changes_no_gradient_or_statistic_in_training(kernel, assert_nea
         assert_near(*pair, 1e-4)
 
 
+def test_a_masked_decoder_compiles_to_one_graph_in_training(assert_near):
+    layer = replace(SMALL.layer, dropout=0, drop_path=0)
+    decoder = issm.ISSMDecoder(16, replace(SMALL, layers=1, layer=layer))
+    given, mask = inputs(), torch.rand(2, 50) > 0.2
+    compiled = torch.compile(decoder, fullgraph=True, backend="eager")
+    assert_near(*(run(*given, mask=mask).states[-1] for run in (compiled, decoder)), 1e-6)
+
+
 @pytest.mark.parametrize("change", VARIANTS, ids=str)
 def test_every_parameter_gets_a_gradient(change):
     layer = replace(SMALL.layer, drop_path=0, **change)

@@ -67,3 +67,16 @@ def test_points_on_a_grid_get_the_cells_of_a_true_division(kernel):
     assert (cells != (points * np.float32(1 / 0.02)).astype(np.int64)).any()
     found = serialize(torch.from_numpy(points).to(kernel.device), 0.02).order
     assert found.tolist() == np.argsort(hilbert_encode(cells, 21), kind="stable").tolist()
+
+
+def test_compiled_and_exported_graphs_give_the_same_order():
+    class Serializer(torch.nn.Module):
+        def forward(self, points, mask):
+            return serialize(points, 0.02, "zyx", mask=mask)
+
+    points, mask = torch.from_numpy(clouds(2, 50)), torch.rand(2, 50) > 0.2
+    exported = torch.export.export(Serializer(), (torch.zeros_like(points), ~mask)).module()
+    for traced in exported, torch.compile(Serializer(), fullgraph=True, backend="eager"):
+        assert all(map(torch.equal, traced(points, mask), Serializer()(points, mask)))
+        with pytest.raises(RuntimeError, match="must be finite"):
+            traced(points * torch.nan, mask)

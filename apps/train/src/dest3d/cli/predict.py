@@ -20,9 +20,6 @@ if TYPE_CHECKING:
     from detdata import Labels
     from detdata.layouts.own import Labelled
 
-_WEAKEST_SHOWN = 0.05
-"""The view holds weaker boxes than the JSON does, behind its slider."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Options(Inference):
@@ -114,6 +111,7 @@ def _predict(detector: "Detector", scan: Path, options: Options) -> "Labels":
     from dest3d.cli.console import say
     from detdata import Labels, page, place_scan, read_scan, scan_view, write_labels, write_ply
     from detdata.labels.own import is_unedited_prediction
+    from detdata.view import WEAKEST_SHOWN
     from detdata.view.outlines import with_outlines
 
     boxes_file, view_file, ply_file = (
@@ -133,7 +131,7 @@ def _predict(detector: "Detector", scan: Path, options: Options) -> "Labels":
     for note in scene.notes:
         say(f"{scan} {note}")
     least = detector.card.min_score if options.min_score is None else options.min_score
-    weakest = min(least, _WEAKEST_SHOWN)
+    weakest = min(least, WEAKEST_SHOWN)
     boxes, labels, scores = detector.find(scene, placement, weakest, options.tta)
     names, count = tuple(labels), int((scores >= least).sum())
     kept = Labels(boxes[:count], names[:count], scores[:count], placement.units, placement.up)

@@ -50,11 +50,15 @@ def main(arguments: list[str]) -> None:
             say("Open that address to review the scans. Changes are saved at once; Ctrl-C ends it.")
             if options.browser:  # some browsers return only when they are closed
                 threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-            while True:
-                time.sleep(60)
+            _wait_for_ctrl_c()
     done = sum(progress.state == "done" for progress in review.progress.values())
     say(f"{done} of {len(review.scans)} scans are done. To fine-tune on the labelled ones:")
     say(f"  dest3d train --init {options.model or 'starter'} --data {options.folder}")
+
+
+def _wait_for_ctrl_c() -> None:
+    while True:
+        time.sleep(60)  # on Windows, Ctrl-C cannot end a wait for a lock
 
 
 def _load(

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from html import escape
+from itertools import compress
 
 from dest3d.evaluation.scoring import Evaluation
 from dest3d.evaluation.tables import Table, headline, remarks, score_tables, worst_first
 from dest3d.model.detector import Detector
 from dest3d.training.history import History
-from detdata import Entry, Labels, Line, Placement, line_chart, page, scan_view
+from detdata import Entry, Labels, Line, Placement, class_indices, line_chart, page, scan_view
+from detdata.view import WEAKEST_SHOWN
 from detheads.scoring import RECALLS
 
 
@@ -34,20 +36,27 @@ def report(
         "<h2>Curves</h2>",
         line_chart("step", "loss", losses),
         line_chart("step", "validation", scores),
+        line_chart("recall", "precision at IoU 0.25", curves, of_classes=True),
     ]
-    parts.append(line_chart("recall", "precision at IoU 0.25", curves))
     parts += map(_table, score_tables(result))
 
     by_name = {entry.name: entry for entry in entries}
     ranked = [by_name[name] for name in worst_first(result) or by_name]
-    for word, entry in [("Best", ranked[-1]), ("Worst", ranked[0])][: len(ranked)]:
-        scene = entry.load()
-        boxes, labels, confidence = detector.find(scene, Placement(), min_score=0.05)
-        found, truth = Labels(boxes, tuple(labels), confidence), Labels(scene.boxes, scene.names)
+    shown = {"Worst scene": ranked[0], "Best scene": ranked[-1]}
+    for heading, entry in (shown if len(ranked) > 1 else {"Scene": ranked[0]}).items():
         score = f"mAP@0.25 {result.scenes[entry.name]:.2f}"
-        parts.append(f"<h2>{word} scene: {escape(entry.name)}, {score}</h2>")
-        parts.append(scan_view(scene.xyz, scene.rgb, found, truth, detector.card.min_score))
+        parts.append(f"<h2>{heading}: {escape(entry.name)}, {score}</h2>")
+        parts.append(_view(detector, entry, result.errors.min_score))
     return page(title, "\n".join(parts))
+
+
+def _view(detector: Detector, entry: Entry, min_score: float) -> str:
+    """Like the scores, it leaves out the true boxes of classes that the model does not know."""
+    scene = entry.load()
+    boxes, names, scores = detector.find(scene, Placement(), min(min_score, WEAKEST_SHOWN))
+    known = class_indices(scene.names, detector.classes) >= 0
+    truth = Labels(scene.boxes[known], tuple(compress(scene.names, known)))
+    return scan_view(scene.xyz, scene.rgb, Labels(boxes, tuple(names), scores), truth, min_score)
 
 
 def _table(table: Table) -> str:

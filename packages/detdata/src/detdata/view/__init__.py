@@ -16,6 +16,8 @@ from detdata.records import Floats, Labels, class_indices
 from detdata.view.cloud import cloud_bytes, cloud_layout, css_colours
 
 MAX_SHOWN = 150_000
+WEAKEST_SHOWN = 0.05
+"""The score down to which a view should be given boxes, for its slider to reveal."""
 STAGE_SCRIPTS = ("common", "boxes", "camera", "cloud", "overlay", "stage", "panel")
 """What the viewer and the editor share. They are joined into one module, in this order."""
 
@@ -100,9 +102,15 @@ class Line(NamedTuple):
     """Half the length of an error bar."""
 
 
-def line_chart(x_title: str, y_title: str, lines: Mapping[str, Line]) -> str:
-    """The HTML of one chart, for `page`. Where x is text, the points are not joined."""
-    return _embed("chart", {"x": x_title, "y": y_title, "lines": list(lines.items())})
+def line_chart(
+    x_title: str, y_title: str, lines: Mapping[str, Line], *, of_classes: bool = False
+) -> str:
+    """The HTML of one chart, for `page`. Where x is text, the points are not joined.
+
+    With `of_classes` the lines are named after classes, and take their colours.
+    """
+    data = {"x": x_title, "y": y_title, "lines": list(lines.items())}
+    return _embed("chart", data | {"colours": css_colours(lines) if of_classes else []})
 
 
 def _packed(content: bytes) -> str:

@@ -9,6 +9,7 @@ const PLOT_CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["t
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 function showChart(plot, data) {
+  const colours = new Map(data.colours);
   const traces = data.lines.map(([name, [x, y, spread]], index) => {
     const named = typeof x[0] === "string";
     return {
@@ -16,7 +17,7 @@ function showChart(plot, data) {
       x: named ? x.map(plain) : x,
       y,
       mode: named ? "markers" : x.length > 20 ? "lines" : "lines+markers",
-      line: { dash: LINE_DASHES[Math.floor(index / LINE_COLOURS.length) % LINE_DASHES.length] },
+      line: { color: colours.get(name), dash: LINE_DASHES[Math.floor(index / LINE_COLOURS.length) % LINE_DASHES.length] },
       error_y: { array: spread, visible: Boolean(spread) },
     };
   });
