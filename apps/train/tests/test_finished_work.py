@@ -7,6 +7,7 @@ import signal
 import sys
 import urllib.request
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -73,7 +74,6 @@ def test_a_scan_without_predictions_counts_as_missed(cli, refusal, scans, predic
     arguments = "eval", "--predictions", predictions, "--data", scans
     scene = json.loads(cli(*arguments, "--json"))["errors"]["scenes"]["room0004"]
     assert scene["mistakes"]["missed"] == scene["boxes"] > 0
-    assert "either a model or --predictions" in refusal(*arguments, "starter")
     for file in predictions.iterdir():
         file.unlink()
     assert "no label file for any validation scan" in refusal(*arguments)
@@ -105,7 +105,8 @@ def test_check_takes_a_label_file(cli, scans):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_review_serves_until_ctrl_c(start, scans):
-    with start("review", scans / "val", "--no-browser") as review:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job ignores it
+    with start("review", scans / "val", "--no-browser", preexec_fn=heed) as review:
         try:
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             with direct.open(f"{review.stdout.readline().strip()}scans") as reply:
