@@ -247,6 +247,9 @@ def test_a_kill_loses_no_saved_edit(folder):
                 if saved == 1:
                     killer.start()
     assert detdata.read_labels(folder / "a.json").names in [(str(saved),), (str(saved + 1),)]
+    assert list(folder.glob("*.json")) == [folder / "a.json"]
+    detdata.Review(folder)
+    assert {path.name for path in folder.iterdir()} == {"a.json", "a.npy"}
 
 
 def test_fitting_finds_the_turn_and_leaves_the_floor_out():

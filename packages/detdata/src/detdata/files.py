@@ -57,7 +57,8 @@ def require_format(path: Path, version: int, newest: int, writer: str) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path to write to. Only if all goes well does it take the place of `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{secrets.token_hex(4)}.partial{path.suffix}")
+    # With its own suffix last, what a kill leaves of it would pass for a broken file of that kind.
+    scratch = path.with_name(f".{secrets.token_hex(4)}{path.suffix}.partial")
     try:
         yield scratch
         with scratch.open("rb+") as file:
@@ -69,7 +70,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def remove_scratch_files(folder: Path, suffix: str) -> None:
     """Those that `replacing` left in a folder when its process was killed."""
-    for scratch in folder.glob(f".{'[0-9a-f]' * 8}.partial{suffix}"):
+    for scratch in folder.glob(f".{'[0-9a-f]' * 8}{suffix}.partial"):
         scratch.unlink(missing_ok=True)
 
 

@@ -50,8 +50,8 @@ def write_scene(path: Path, scene: Scene) -> None:
     }
     arrays |= {"names": np.array(scene.names, str)}
     arrays |= {} if scene.owners is None else {"owners": scene.owners.astype(np.int16)}
-    with replacing(path) as scratch:
-        np.savez(scratch, allow_pickle=False, **arrays)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 def open_prepared(folder: Path, settings: FileSettings) -> Dataset | None:
