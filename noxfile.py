@@ -114,7 +114,8 @@ def wheels(session: nox.Session) -> None:
         )
         wheel = {path.name.partition("-")[0]: path for path in folder.glob("*.whl")}
         for readme in sorted(ROOT.glob("packages/*/README.md")):
-            names = [readme.parent.name, *["pcserialize"] * (readme.parent.name == "issm")]
+            package = readme.parent.name
+            names = [package, "pcserialize"] if package == "issm" else [package]
             python = new_environment(session, folder / "env", "3.11", *map(wheel.get, names))
             example = re.search(r"```python\n(.*?)```", readme.read_text("utf-8"), re.DOTALL)[1]
             session.run(python, "-c", example, external=True)

@@ -64,10 +64,10 @@ def loading(_: str) -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as folder, threads(1):
             _write_votenet(Path(folder), "scene0000_00")
             batches, steps = subject.batches, count()
-            batches.entries = detdata.open_dataset(Path(folder)).train
+            batches.stream.entries = detdata.open_dataset(Path(folder)).train
 
             def load(batches=batches, steps=steps):
-                batches._cache.clear()
+                batches.stream._cache.clear()
                 return batches[next(steps)].clouds
 
             row = compare(

@@ -42,7 +42,7 @@ class Subject:
         )
         self.batch, room = self.batch_at(0), self.data.train[0].load()
         self.predict = partial(self.detector.predict, detdata.Scan(room.xyz, room.rgb))
-        self.examine = partial(self.detector.predict_scene, room)
+        self.find_boxes = partial(self.detector.predict_scene, room)
         """From points in the model's frame to boxes: `predict`, without placing the scan."""
 
     def batch_at(self, step: int):
@@ -59,7 +59,8 @@ def detectors(device: str) -> Iterator[Row]:
 def _on_cpu() -> Iterator[Row]:
     for preset in HEADLINE:
         upright, floor = Subject(preset, "cpu"), "its multiply-adds"
-        yield compare(f"predict, {preset}", upright.examine, floor, floor_of(upright.examine), 1.5)
+        predict = upright.find_boxes
+        yield compare(f"predict, {preset}", predict, floor, floor_of(predict), 1.5)
         one_pass = floor_of(partial(batch_loss, upright.network, upright.batch, "float32"))
         yield compare(f"training step, {preset}", upright.step, floor, 3 * one_pass, 2)
 
@@ -74,14 +75,14 @@ def _on_cpu() -> Iterator[Row]:
 def _on_gpu(device: str) -> Iterator[Row]:
     for preset, limit in {"dest_groupfree_s": 8, "dest_vdetr": 40}.items():
         dest, baseline = (Subject(name, device) for name in (preset, preset.removeprefix("dest_")))
-        yield compare(f"points to boxes, {preset}, no CUDA graph", dest.examine)
+        yield compare(f"points to boxes, {preset}, no CUDA graph", dest.find_boxes)
         for precision in ("float32", "tf32"):
             name = f"points to boxes, {preset}, {precision}"
             with products_in(precision):
                 for subject in (dest, baseline):
                     subject.detector.use_cuda_graph()
-                yield compare(name, dest.examine, "a limit", limit, 1)
-                yield compare(name, dest.examine, "its transformer", baseline.examine, 1.25)
+                yield compare(name, dest.find_boxes, "a limit", limit, 1)
+                yield compare(name, dest.find_boxes, "its transformer", baseline.find_boxes, 1.25)
         yield compare(
             f"the same with placing the scan, {preset}", products_in("tf32")(dest.predict)
         )
@@ -95,7 +96,7 @@ def _on_gpu(device: str) -> Iterator[Row]:
 def presets(device: str) -> Iterator[Row]:
     for preset in PRESETS:
         subject = Subject(preset, device)
-        yield compare(f"predict, {preset}", subject.examine)
+        yield compare(f"predict, {preset}", subject.find_boxes)
         yield compare(f"training step, {preset}", subject.step)
 
 

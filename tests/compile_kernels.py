@@ -122,7 +122,8 @@ def main(arguments):
         kernels = compile_for(architecture, "--quick" not in arguments)
         for needs in kernels:
             print(line := f"sm_{architecture} {needs}", flush=True)
-            faults += [line] * (needs.spilled_bytes > 0 or needs.shared_bytes > SHARED_MEMORY)
+            if needs.spilled_bytes > 0 or needs.shared_bytes > SHARED_MEMORY:
+                faults.append(line)
         if len({needs.kernel for needs in kernels}) != written:
             faults.append(f"not all {written} kernels were launched")
     print(f"Triton {triton.__version__}: {len(faults)} faults")

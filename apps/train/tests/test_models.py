@@ -7,16 +7,15 @@ import torch
 import detdata
 from dest3d.cli.presets import parameter_count
 from dest3d.config.job import job_from
-from dest3d.config.plain import flatten
 from dest3d.config.presets import PRESETS
+from dest3d.config.serialization import flatten
 from dest3d.model.detector import Detector
-from dest3d.model.inputs import evaluation_sample, to_cloud
 from dest3d.training.batches import Batches
 from dest3d.training.card import card_for
 from dest3d.training.data import open_data
 from dest3d.training.schedule import learning_rate
 from dest3d.training.step import batch_loss, parameter_groups
-from detdata import RoomSettings
+from detdata import RoomSettings, evaluation_sample, to_cloud
 from detheads import Targets
 
 SIZES = {
@@ -94,7 +93,8 @@ def test_a_scene_does_not_depend_on_its_batch(toy, name):
         for _ in range(30):  # fresh BatchNorm statistics would leave all points nearly tied
             network(batch.clouds)
         inputs = detector.card.settings.inputs
-        clouds = [to_cloud(evaluation_sample(e.load(), inputs, 0), inputs) for e in data.val]
+        scenes = [evaluation_sample(entry.load(), inputs, 0) for entry in data.val]
+        clouds = [torch.from_numpy(to_cloud(scene, inputs)) for scene in scenes]
         together, alone = (network.eval()(part).layers[-1] for part in (clouds, clouds[1:2]))
     torch.testing.assert_close(together.boxes[1:2], alone.boxes, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(together.class_logits[1:2], alone.class_logits, atol=1e-4, rtol=1e-4)

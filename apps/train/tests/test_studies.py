@@ -47,6 +47,23 @@ def test_an_own_grid_is_listed_run_once_and_kept_as_text(cli, refusal, scans, tm
     assert "other settings" in refusal(*study, "--set", "optimizer.clip=1")
 
 
+def test_a_study_replaces_only_what_it_wrote(cli, refusal, tmp_path):
+    (tmp_path / "mine.yaml").write_text("settings: {preset: 3detr}")
+    study = "study", tmp_path / "mine.yaml", "--toy", "--out", tmp_path
+    for name in ("table.md", "table.csv", "plot.html", "seed-0.yaml"):
+        (tmp_path / name).write_text("my notes")
+        assert f"{name} is edited, or not from this study" in refusal(*study)
+        assert (tmp_path / name).read_text() == "my notes" and not (tmp_path / "seed-0").exists()
+        (tmp_path / name).unlink()
+
+    assert cli(*study) == cli(*study)
+    table = tmp_path / "table.csv"
+    table.write_text((ours := table.read_text()) + "my remark")
+    assert "--overwrite" in refusal(*study) and table.read_text().endswith("my remark")
+    cli(*study, "--overwrite")
+    assert table.read_text() == ours
+
+
 def test_a_variant_changes_only_what_it_names(tmp_path):
     text = "settings: {preset: vdetr, decoder: {layers: 3}}\nvariants: {a: {decoder: {heads: 2}}}"
     (tmp_path / "mine.yaml").write_text(text)

@@ -4,6 +4,8 @@ from .checks import check_dataset as check_dataset
 from .checks import check_scan as check_scan
 from .files import DataError as DataError
 from .frames import Placement as Placement
+from .inputs import evaluation_sample as evaluation_sample
+from .inputs import to_cloud as to_cloud
 from .labels import read_labels as read_labels
 from .labels.own import write_labels as write_labels
 from .layouts import open_dataset as open_dataset
@@ -22,9 +24,11 @@ from .scans.columns import scan_from_array as scan_from_array
 from .scans.ply import write_ply as write_ply
 from .settings import AugmentSettings as AugmentSettings
 from .settings import FileSettings as FileSettings
+from .settings import InputSettings as InputSettings
 from .settings import RoomSettings as RoomSettings
 from .simulator import simulate_room as simulate_room
 from .simulator.meshes import pack_meshes as pack_meshes
+from .stream import SceneStream as SceneStream
 from .view import Line as Line
 from .view import line_chart as line_chart
 from .view import page as page

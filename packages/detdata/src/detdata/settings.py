@@ -32,6 +32,53 @@ class FileSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class InputSettings:
+    """What a network sees of a scene."""
+
+    points: int = 100_000
+    """Points drawn from a training scene."""
+    eval_points: int | None = None
+    """Points drawn in evaluation and prediction. None takes all."""
+    color: bool | None = True
+    """Whether the network sees colour. None: if the training data has it."""
+    color_norm: Literal["scannet", "centered"] = "scannet"
+    """Subtract ScanNet's mean colour, or mid-grey."""
+    color_dropout: float = 0.0
+    """The share of training scenes shown without colour. Above 0, scans need not have any."""
+    xyz: bool = False
+    """Give the position as a feature too, before the colour."""
+    shape: bool = False
+    """Give each point's height, a constant 1, and the direction of the surface around it."""
+    frame: Frame = "room"
+    """room: scans are centred, with the floor at z = 0. camera: they stay as given."""
+    tile: float | None = None
+    """Metres. Much larger scans are cut into pieces of this side. None: by the training rooms."""
+    align: bool | None = None
+    """Line a scan's walls up with the axes before predicting. None: if boxes are upright and the
+    training scans are lined up."""
+    ceiling: bool | None = None
+    """Whether the network sees a scan's ceiling. None: if a training box hangs above 2 m."""
+
+    def __post_init__(self) -> None:
+        if self.points < 1 or (self.eval_points is not None and self.eval_points < 1):
+            raise ValueError("points and eval_points must be positive")
+        if self.tile is not None and not self.tile > 0:
+            raise ValueError("tile must be positive")
+        if not 0 <= self.color_dropout < 1:
+            raise ValueError("color_dropout must be at least 0 and under 1")
+
+    @property
+    def needs_color(self) -> bool:
+        return bool(self.color) and not self.color_dropout
+
+    @property
+    def features(self) -> int:
+        """The channels that follow a point's position."""
+        channels = [(3, self.xyz), (3, self.color), (6, self.shape)]
+        return sum(count for count, is_given in channels if is_given)
+
+
+@dataclass(frozen=True, kw_only=True)
 class AugmentSettings:
     """The defaults are V-DETR's."""
 

@@ -13,6 +13,9 @@ from detdata.frames import Placement, thinned
 from detdata.orientation import spans
 from detdata.records import Floats, Scene
 
+MIN_TILE, MAX_TILE = 7.0, 12.0
+"""Metres: the sides that the training rooms can set."""
+
 _UNDER_FLOOR = 0.08
 """Metres. An upper storey begins this far below its floor, and so above the ceiling there."""
 _HEADROOM = 1.2

@@ -14,8 +14,9 @@ from tyro.conf import Positional, arg
 from dest3d import cli
 from dest3d.cli.options import parse
 from dest3d.config.job import Job, read_config, write_config
-from dest3d.config.plain import differences
+from dest3d.config.serialization import differences
 from dest3d.errors import UsageError
+from dest3d.studies.outputs import RESULTS, Outputs
 from dest3d.studies.plan import BUILT_IN, read_study, rows_of
 from dest3d.training.folder import RunFolder
 from detdata.files import write_text
@@ -42,6 +43,8 @@ class Options:
     """Shrink every run to a second, to try the study out."""
     dry_run: bool = False
     """Only print each unfinished run's command, for a scheduler. Run again to collect results."""
+    overwrite: bool = False
+    """Replace the table and plot in --out even if they were edited, or are not from this study."""
 
 
 def main(arguments: list[str]) -> None:
@@ -56,6 +59,13 @@ def main(arguments: list[str]) -> None:
     rows = rows_of(study, source, _overrides(options), options.pretrained, options.toy)
     out = options.out or Path("runs", f"{source.stem}-toy" if options.toy else source.stem)
     runs = {out / name: job for row in rows for name, job in row.runs.items()}
+    outputs = Outputs(out, options.overwrite)
+    if not options.dry_run:
+        outputs.require_replaceable(RESULTS)
+    new = {_config_of(run): job for run, job in runs.items() if not RunFolder(run).config.exists()}
+    with outputs.replacing([config.name for config in new]):
+        for config, job in new.items():
+            write_config(config, job, {})
     steps = {
         path: _steps(RunFolder(path), job, study.trials, options.devices)
         for path, job in runs.items()
@@ -71,8 +81,14 @@ def main(arguments: list[str]) -> None:
     if not options.dry_run:
         from dest3d.studies.summary import summarize
 
-        print(summarize(study, rows, out, is_full_size=not options.toy))
-        print(f"Wrote table.md, table.csv and plot.html in {out}")
+        with outputs.replacing(RESULTS):
+            table = summarize(study, rows, out, is_full_size=not options.toy)
+        print(f"{table}\nWrote table.md, table.csv and plot.html in {out}")
+
+
+def _config_of(run: Path) -> Path:
+    """What a run starts from. It lies beside the run's folder, which must be empty."""
+    return run.with_name(f"{run.name}.yaml")
 
 
 def _overrides(options: Options) -> dict[str, Any]:
@@ -92,10 +108,8 @@ def _steps(
 ) -> list[tuple[list[str], Path | None]]:
     """The commands that a run still needs, each with the file that takes its output."""
     steps: list[tuple[list[str], Path | None]] = []
-    config, more = folder.path.with_name(f"{folder.path.name}.yaml"), ["--devices", str(devices)]
-    if not folder.config.exists():
-        write_config(config, job, {})
-    elif changes := differences(job.absolute(), read_config(config)):
+    config, more = _config_of(folder.path), ["--devices", str(devices)]
+    if changes := differences(job.absolute(), read_config(config)):
         raise UsageError(
             f"{folder.path} was run with other settings: now {changes[0]}. Choose another --out"
         )

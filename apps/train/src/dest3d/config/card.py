@@ -8,7 +8,7 @@ from safetensors import safe_open
 
 from dest3d import starter
 from dest3d.config.parts import ROLES, provider_of, with_parts
-from dest3d.config.plain import from_plain
+from dest3d.config.serialization import from_plain
 from dest3d.config.settings import ModelSettings
 from dest3d.errors import UsageError
 from detdata.files import reading, require_format

@@ -8,8 +8,8 @@ from typing import Any
 
 from dest3d.config.card import read_card
 from dest3d.config.parts import ROLES, Part, find_part, with_parts
-from dest3d.config.plain import from_plain, overlaid
 from dest3d.config.presets import PRESETS
+from dest3d.config.serialization import from_plain, overlaid
 from dest3d.config.settings import Settings
 from dest3d.errors import UsageError
 from dest3d.starter import names_starter

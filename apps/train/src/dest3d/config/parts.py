@@ -11,7 +11,7 @@ from dataclasses import fields, is_dataclass, replace
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
-from dest3d.config.plain import from_plain
+from dest3d.config.serialization import from_plain
 from dest3d.errors import UsageError
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from dest3d.config.builtin import (
     TransformerSettings,
     VDETRSettings,
 )
-from dest3d.config.settings import InputSettings, OptimizerSettings, Settings
-from detdata.settings import AugmentSettings, RoomSettings
+from dest3d.config.settings import OptimizerSettings, Settings
+from detdata.settings import AugmentSettings, InputSettings, RoomSettings
 from detheads.settings import PostprocessSettings
 from issm.settings import LayerSettings
 

@@ -17,12 +17,12 @@ from dest3d.config.card import ModelCard
 from dest3d.config.hardware import require_triton_tools
 from dest3d.errors import UsageError
 from dest3d.model.graphs import Function, captured
-from dest3d.model.inputs import evaluation_sample, to_cloud
 from dest3d.model.model_file import read_model, write_model
 from dest3d.model.network import Network, bounds_of
 from dest3d.model.predictions import Found, ScenePredictions
 from dest3d.model.tiling import predict_by_tiles, predict_crowded
 from detdata import Placement, Scan, Scene, place_scan
+from detdata.inputs import evaluation_sample, to_cloud
 from detdata.orientation import wall_yaw
 from detdata.settings import Units, Up
 from detdata.tiling import is_floor, storeys
@@ -189,7 +189,7 @@ class Detector:
         return ScenePredictions(winners[0], winners[1:], candidates)
 
     def _cloud(self, scene: Scene) -> Tensor:
-        cloud = to_cloud(scene, self.card.settings.inputs)
+        cloud = torch.from_numpy(to_cloud(scene, self.card.settings.inputs))
         return cloud.to(self._device, non_blocking=self._device.type == "cuda")
 
     def _stages(self, cloud: Tensor) -> tuple[list[Proposals], Tensor]:

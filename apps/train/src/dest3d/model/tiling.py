@@ -9,11 +9,8 @@ import torch
 from dest3d.config.card import ModelCard
 from dest3d.model.predictions import ScenePredictions
 from detdata import DataError, Placement, Scene
-from detdata.tiling import Tile, tiles
+from detdata.tiling import MAX_TILE, Tile, tiles
 from detheads import Proposals, merge_tiles
-
-MIN_TILE, MAX_TILE = 7.0, 12.0
-"""Metres: the sides that the training rooms can set."""
 
 _SEAM = 0.25
 """Metres. Two tiles may put one centre on different sides of their seam, so both keep it."""

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from dest3d.config.card import ModelCard
-from dest3d.config.plain import differences
+from dest3d.config.serialization import differences
 from dest3d.errors import UsageError
 from dest3d.model.detector import Detector
 from dest3d.model.model_file import read_model

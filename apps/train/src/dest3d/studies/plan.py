@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from dest3d.config.job import Job, read_yaml, resolve
-from dest3d.config.plain import from_plain, overlaid
+from dest3d.config.serialization import from_plain, overlaid
 from dest3d.config.toys import toy_of
 from dest3d.errors import UsageError
 

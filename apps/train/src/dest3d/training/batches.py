@@ -1,22 +1,15 @@
-"""Training batches. Each follows from the seed and its step alone, so a run resumes exactly."""
+"""Training batches, as tensors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
 from dest3d.config.card import ModelCard
 from dest3d.config.settings import Settings
-from dest3d.model.inputs import to_cloud, visible
-from detdata import DataError, Entry, Scene, augment, class_indices
-from detdata.geometry import lengthwise
-from detdata.tiling import is_floor, random_window, storeys
-
-_CACHE_POINTS = 30_000_000
+from detdata import DataError, Entry, SceneStream, class_indices, to_cloud
 
 
 class Batch(NamedTuple):
@@ -59,83 +52,45 @@ class Packed(NamedTuple):
         )
 
 
-@dataclass
 class Batches(Dataset[Batch | DataError]):
-    """One process's share of each step's batch. An epoch leaves out its last, partial batch."""
+    """One process's share of each step's batch."""
 
-    entries: Sequence[Entry]
-    settings: Settings
-    card: ModelCard
-    batch_size: int
-    rank: int = 0
-    processes: int = 1
-    for_gpu: bool = False
-    _cache: dict[str, Scene] = field(default_factory=dict)
-    _cached_points: int = 0
-
-    @property
-    def steps_per_epoch(self) -> int:
-        return max(1, len(self.entries) // self.batch_size)
+    def __init__(
+        self,
+        entries: Sequence[Entry],
+        settings: Settings,
+        card: ModelCard,
+        batch_size: int,
+        rank: int = 0,
+        processes: int = 1,
+        for_gpu: bool = False,
+    ) -> None:
+        self.card, self.rank, self.processes, self.for_gpu = card, rank, processes, for_gpu
+        self.stream = SceneStream(
+            entries,
+            batch_size,
+            card.settings.inputs,
+            settings.augment,
+            settings.seed,
+            rotated=bool(card.settings.rotated),
+            facing=card.settings.facing,
+            renew_every=settings.rooms.epochs,
+        )
 
     def __getitem__(self, step: int) -> Batch | DataError:
         """A bad file is returned, not raised: a loader's worker would wrap it in a traceback."""
+        model = self.card.settings
         try:
-            return self._batch(step)
+            scenes = self.stream.scenes(step, self.rank, self.processes)
+            clouds = [torch.from_numpy(to_cloud(scene, model.inputs)) for scene in scenes]
         except DataError as error:
             return error
-
-    def _batch(self, step: int) -> Batch:
-        epoch, place = divmod(step, self.steps_per_epoch)
-        # A made-up scene returns to its place, and so to its worker's cache.
-        draw = 0 if self.entries[0].renew else epoch
-        order = np.random.default_rng([self.settings.seed, 0, draw]).permutation(len(self.entries))
-        slots = range(place * self.batch_size, (place + 1) * self.batch_size)[
-            self.rank :: self.processes
-        ]
-        scenes = [
-            self._scene(self.entries[order[slot % len(order)]], epoch, slot) for slot in slots
-        ]
         owners = [torch.from_numpy(scene.owners) for scene in scenes if scene.owners is not None]
-        clouds = [to_cloud(scene, self.card.settings.inputs) for scene in scenes]
-        counts = list(map(self.settings.backbone.count_voxels, clouds)) if self.for_gpu else []
         return Batch(
             [scene.name for scene in scenes],
             clouds,
             [torch.tensor(scene.boxes) for scene in scenes],
             [torch.from_numpy(class_indices(scene.names, self.card.classes)) for scene in scenes],
             owners if len(owners) == len(scenes) else [],
-            counts,
-        )
-
-    def _renewal(self, epoch: int, slot: int) -> int:
-        """Slots take turns, so that every batch costs its loader the same."""
-        every = self.settings.rooms.epochs
-        return (epoch + slot % every) // every
-
-    def _load(self, entry: Entry) -> Scene:
-        """Keep scenes while there is room, since parsing some formats takes longer than a step."""
-        if entry.source not in self._cache:
-            scene = entry.load()
-            if self._cached_points > _CACHE_POINTS:
-                return scene
-            self._cache[entry.source] = scene
-            self._cached_points += len(scene.xyz)
-        return self._cache[entry.source]
-
-    def _scene(self, entry: Entry, epoch: int, slot: int) -> Scene:
-        model, rng = self.card.settings, np.random.default_rng([self.settings.seed, 1, epoch, slot])
-        rotated = bool(model.rotated)
-        scene = entry.renew(self._renewal(epoch, slot)) if entry.renew else self._load(entry)
-        tile, dropout = model.inputs.tile, model.inputs.color_dropout
-        if dropout and rng.random() < dropout:
-            scene = replace(scene, rgb=None)
-        if scene.storeys:
-            scene, _ = list(storeys(scene))[rng.integers(1 + len(scene.storeys))]
-        if tile is not None and is_floor(scene, tile):
-            scene = random_window(scene, tile, rng)
-        scene = augment(
-            visible(scene, model.inputs), self.settings.augment, model.inputs.points, rotated, rng
-        )
-        return (
-            replace(scene, boxes=lengthwise(scene.boxes)) if rotated and not model.facing else scene
+            list(map(model.backbone.count_voxels, clouds)) if self.for_gpu else [],
         )

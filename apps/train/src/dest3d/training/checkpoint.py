@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from dest3d.config.card import ModelCard
-from dest3d.config.plain import from_plain
+from dest3d.config.serialization import from_plain
 from dest3d.training.history import History
 from detdata.files import reading, replacing, require_format
 

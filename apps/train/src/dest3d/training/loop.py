@@ -55,7 +55,7 @@ class Loop:
     def fit(self, resumed: Checkpoint | None, validate_first: bool) -> None:
         """Train to the end of the schedule, or raise `Stopped` if the monitor asks for that."""
         fabric, settings, history = self.fabric, self.settings, self.history
-        schedule = Schedule(settings, self.batches.steps_per_epoch)
+        schedule = Schedule(settings, self.batches.stream.steps_per_epoch)
         network = self.detector.network
         if settings.sync_batchnorm and fabric.world_size > 1 and fabric.device.type == "cuda":
             nn.SyncBatchNorm.convert_sync_batchnorm(network)
@@ -129,7 +129,7 @@ class Loop:
         step, losses = readout.step, readout.losses()
         self.history.add_losses(step, losses)
         if self.fabric.is_global_zero:
-            epoch = 1 + (step - 1) // self.batches.steps_per_epoch
+            epoch = 1 + (step - 1) // self.batches.stream.steps_per_epoch
             self.monitor.step(progress, f"epoch {epoch}, step {step}, loss {losses['total']:.2f}")
         if step < 100 or step % 10 == 0:
             terms = {f"loss/{name}": value for name, value in losses.items()}
@@ -143,7 +143,7 @@ class Loop:
                 distributed.broadcast(buffer, 0)
         track = partial(self.monitor.track, description="validation")
         result = score_entries(detector, self.val, track=track)
-        epoch = history.step / self.batches.steps_per_epoch
+        epoch = history.step / self.batches.stream.steps_per_epoch
         history.validations.append(Validation(history.step, epoch, result.mAP25, result.mAP50))
         self._log(
             {"validation/mAP25": result.mAP25, "validation/mAP50": result.mAP50}, history.step

@@ -37,14 +37,13 @@ def fit_into_memory(
 
     It goes by the device's whole memory and one fixed scene, so that all processes agree.
     """
-    scenes = batches.batch_size // batches.processes
+    scenes = batches.stream.batch_size // batches.processes
     if scenes == 1 or (job.checkpointing is not None and job.accumulate is not None):
         return replace(job, checkpointing=bool(job.checkpointing), accumulate=job.accumulate or 1)
     states = 16 * sum(parameter.numel() for parameter in network.parameters())  # with Adam's
     room = max(1, _memory(device, per_node) - _RESERVE - states) / _HEADROOM
-    measure = partial(
-        _kept_bytes, job, network, replace(batches, batch_size=1, rank=0, processes=1), device
-    )
+    one_scene = Batches(batches.stream.entries, job, batches.card, 1, for_gpu=batches.for_gpu)
+    measure = partial(_kept_bytes, job, network, one_scene, device)
 
     plain, checkpointing = measure(False), job.checkpointing
     if checkpointing is None:

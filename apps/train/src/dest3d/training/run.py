@@ -14,7 +14,7 @@ from lightning.fabric.plugins.environments import LightningEnvironment
 from dest3d.config.hardware import Device, require_precision
 from dest3d.config.job import Job, read_config, write_config
 from dest3d.config.parts import ROLES, find_part
-from dest3d.config.plain import differences
+from dest3d.config.serialization import differences
 from dest3d.errors import UsageError
 from dest3d.evaluation.scoring import score_entries
 from dest3d.evaluation.splits import unseen_entries

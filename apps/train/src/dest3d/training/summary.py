@@ -7,8 +7,8 @@ from importlib.metadata import version
 from typing import Any
 
 from dest3d.config.job import Job
-from dest3d.config.plain import differences
 from dest3d.config.presets import PRESETS
+from dest3d.config.serialization import differences
 from dest3d.config.settings import Settings
 from dest3d.evaluation.scoring import Evaluation
 from dest3d.model.detector import Detector
@@ -38,8 +38,8 @@ def departures(job: Job, batches: Batches, on_gpu: bool) -> list[str]:
     lines += [
         f"inputs.{line}, to suit the data" for line in settled if not line.startswith("color is")
     ]
-    if batches.batch_size != job.batch_size:
-        lines.append(f"the batch size is {batches.batch_size}, to suit the data and the processes")
+    if (size := batches.stream.batch_size) != job.batch_size:
+        lines.append(f"the batch size is {size}, to suit the data and the processes")
     if job.sync_batchnorm and batches.processes > 1 and not on_gpu:
         lines.append("BatchNorm is not synchronised, which needs GPUs")
     return [line for line in lines if not line.startswith(_NO_DEPARTURES)]

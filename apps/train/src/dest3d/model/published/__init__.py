@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from dest3d.config.card import ModelCard
-from dest3d.config.plain import differences
 from dest3d.config.presets import PRESETS
+from dest3d.config.serialization import differences
 from dest3d.config.settings import ModelSettings
 from dest3d.errors import UsageError
 from dest3d.model.detector import Detector
 from dest3d.model.published import names, variants
 from dest3d.model.published.checkpoint import Checkpoint, read_checkpoint
-from dest3d.model.tiling import MAX_TILE
 from detdata.layouts import benchmarks
+from detdata.tiling import MAX_TILE
 
 
 class Family(NamedTuple):

@@ -1,14 +1,14 @@
-"""From a scene to the network's input. Training, evaluation and prediction all come this way."""
+"""From a scene to a network's input. Training, evaluation and prediction all come this way."""
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from dest3d.config.settings import InputSettings
-from detdata import DataError, Scene, sample_points
+from detdata.augmentation import sample_points
 from detdata.cleaning import without_ceiling
+from detdata.files import DataError
 from detdata.orientation import surface_directions
 from detdata.placing import without_strays
+from detdata.records import Floats, Scene
+from detdata.settings import InputSettings
 
 MAX_POINTS = 600_000
 """Of one room, where a model takes all points. It bounds the memory for very dense scans."""
@@ -16,8 +16,8 @@ MAX_POINTS = 600_000
 _SCANNET_MEAN = np.array([109.8, 97.2, 83.8], np.float32)
 
 
-def to_cloud(scene: Scene, settings: InputSettings) -> Tensor:
-    """(N, 3 + features)."""
+def to_cloud(scene: Scene, settings: InputSettings) -> Floats:
+    """(N, 3 + features) float32: each point's position in metres, then its features."""
     columns = [scene.xyz.T]  # NumPy is slow along rows of three
     if settings.xyz:
         columns.append(scene.xyz.T)
@@ -34,10 +34,11 @@ def to_cloud(scene: Scene, settings: InputSettings) -> Tensor:
     if settings.shape:
         height = scene.xyz[:, 2] - np.percentile(scene.xyz[:, 2], 0.99)
         columns += [height[None], np.ones_like(height)[None], 3 * surface_directions(scene.xyz).T]
-    return torch.from_numpy(np.stack([c for part in columns for c in part], 1, dtype=np.float32))
+    return np.stack([c for part in columns for c in part], 1, dtype=np.float32)
 
 
 def visible(scene: Scene, settings: InputSettings) -> Scene:
+    """Without far strays, and without its ceiling if the network does not see those."""
     scene = without_strays(scene)
     is_cut = settings.ceiling is False and settings.frame == "room"
     return without_ceiling(scene) if is_cut else scene
