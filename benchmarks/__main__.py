@@ -16,6 +16,7 @@ GROUPS = {
     **dict.fromkeys(["scoring", "loading", "readers"], "data"),
     **dict.fromkeys(["detectors", "presets", "memorise"], "detectors"),
     **dict.fromkeys(["scaling", "sizes"], "scaling"),
+    **dict.fromkeys(["accuracy", "sharing"], "learning"),
     "commands": "commands",
 }
 """The module that each group's function is in."""
@@ -24,7 +25,8 @@ TARGETS = {
     "cpu": [*_SHARED, "scoring", "loading", "scaling", "detectors"],
     "cuda": [*_SHARED, "detectors"],
 }
-WIDE = ["presets", "sizes", "readers", "commands"]
+_AS_COMMANDS = ["detectors", "presets", "memorise", "sizes"]
+WIDE = ["presets", "sizes", "readers", "commands", "accuracy", "sharing"]
 
 
 def line(row: Row) -> str:
@@ -33,8 +35,9 @@ def line(row: Row) -> str:
             return ""
         return f"{value:,.0f} {unit}".strip() if value >= 100 else f"{value:.3g} {unit}".strip()
 
-    other = number(row.other, row.unit) or "absent" * bool(row.against)
-    target = number(row.target) + ", missed" * bool(row.target and (row.ratio or 0) > row.target)
+    other = "absent" if row.against and row.other is None else number(row.other, row.unit)
+    is_missed = row.target and (row.ratio or 0) > row.target
+    target = f"{number(row.target)}, missed" if is_missed else number(row.target)
     ours = number(row.value, row.unit), number(row.megabytes, "MB")
     return f"| {' | '.join([row.name, *ours, row.against, other, number(row.ratio), target])} |"
 
@@ -56,7 +59,6 @@ def main() -> None:
     peers = Path(__file__).parent.parent / "peers"
     sys.path += map(str, [peers, peers / "DEST3D", peers / "votenet" / "utils"])
     torch.set_num_threads(options.threads)
-    keep_freed_memory()  # as any `Detector` does. The peers gain from it too
     where = (
         torch.cuda.get_device_name() if options.device == "cuda" else f"{options.threads} threads"
     )
@@ -65,7 +67,11 @@ def main() -> None:
         "| work | ours | peak memory | against | theirs | ratio | target |\n" + "| --- " * 7 + "|"
     )
     rows = []
-    for group in [*(options.groups or TARGETS[options.device]), *WIDE * options.wide]:
+    groups = [*(options.groups or TARGETS[options.device]), *(WIDE if options.wide else [])]
+    # A package is timed in a plain process, as its own users have it, so the app's groups go last.
+    for group in sorted(groups, key=_AS_COMMANDS.__contains__):
+        if group in _AS_COMMANDS:
+            keep_freed_memory()
         torch.manual_seed(0)
         for row in getattr(import_module(f"benchmarks.{GROUPS[group]}"), group)(options.device):
             print(line(row), flush=True)

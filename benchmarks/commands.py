@@ -40,7 +40,7 @@ def _process(name: str, *arguments: object, limit: float | None = None) -> Row:
             raise RuntimeError(f"python {' '.join(words)} failed")
 
     (time,) = milliseconds(run)
-    return Row(name, time, peak / 1e6, "a limit" * bool(limit), limit, limit and 1)
+    return Row(name, time, peak / 1e6, "a limit" if limit else "", limit, limit and 1)
 
 
 def commands(_: str) -> Iterator[Row]:

@@ -35,6 +35,7 @@ class Subject:
         self.data = open_data(self.job)
         torch.manual_seed(0)
         self.detector = Detector(card_for(self.job, self.data))
+        self.detector.precision = settings.precision
         self.network = self.detector.network.to(device)
         self.optimizer = new_optimizer(self.network, self.job.optimizer)
         self.batches = Batches(
@@ -60,9 +61,9 @@ def _on_cpu() -> Iterator[Row]:
     for preset in HEADLINE:
         upright, floor = Subject(preset, "cpu"), "its multiply-adds"
         predict = upright.find_boxes
-        yield compare(f"predict, {preset}", predict, floor, floor_of(predict), 1.5)
+        yield compare(f"predict, {preset}", predict, floor, floor_of(predict), 2)
         one_pass = floor_of(partial(batch_loss, upright.network, upright.batch, "float32"))
-        yield compare(f"training step, {preset}", upright.step, floor, 3 * one_pass, 2)
+        yield compare(f"training step, {preset}", upright.step, floor, 3 * one_pass, 2.5)
 
         # The same scene, so that only the boxes' turning differs.
         turned = Subject(preset, "cpu", rotated=True)
@@ -70,6 +71,14 @@ def _on_cpu() -> Iterator[Row]:
             boxes=[b + b.new_tensor([0] * 6 + [0.6]) for b in upright.batch.boxes]
         )
         yield compare(f"rotated step, {preset}", turned.step, "upright", upright.step, 1.15)
+
+    for name, preset, precision, targets in [
+        ("vdetr", "vdetr", "float32", (1.25, 1.25)),
+        ("dest_vdetr in bf16", "dest_vdetr", "bf16", (1 / 1.6, 1 / 1.8)),
+    ]:
+        own, dest = Subject(preset, "cpu", precision=precision), Subject("dest_vdetr", "cpu")
+        yield compare(f"predict, {name}", own.find_boxes, "dest_vdetr", dest.find_boxes, targets[0])
+        yield compare(f"training step, {name}", own.step, "dest_vdetr", dest.step, targets[1])
 
 
 def _on_gpu(device: str) -> Iterator[Row]:

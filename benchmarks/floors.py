@@ -1,4 +1,6 @@
-"""How long some work's multiply-adds would take as one large matmul."""
+"""How long some work's multiply-adds would take at the best speed of a large matmul."""
+
+from functools import partial
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -6,6 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import issm.ops.spatial_scan  # noqa: F401  (these register the operators)
 import pcbackbones.ops.convolution  # noqa: F401
 from benchmarks.measure import Work, milliseconds
+from pcbackbones.linear import linear
 
 
 def _sparse(features, weight, sources, *_, out_val=None):
@@ -33,4 +36,5 @@ def floor_of(work: Work) -> float:
     with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
         work()
     square = torch.randn(1024, 1024)
-    return counter.get_total_flops() / 2 / 1024**3 * milliseconds(lambda: square @ square)[0]
+    products = (partial(product, square, square) for product in (torch.matmul, linear))
+    return counter.get_total_flops() / 2 / 1024**3 * min(milliseconds(*products))

@@ -71,7 +71,8 @@ def _layer_on_cpu() -> Iterator[Row]:
     (_, _, H, P, hidden), against = SHAPES["S"], "torch's decoder layer"
     ours, wanted, (scene, states, *_) = new_layer(*SHAPES["S"], "cpu")
     transformer = torch.nn.TransformerDecoderLayer(H * P, H, hidden, batch_first=True).eval()
-    theirs, plain = partial(transformer, states, scene), issm.use_kernel("reference")(ours)
+    theirs = peers.with_our_linears(partial(transformer, states, scene))
+    plain = issm.use_kernel("reference")(ours)
     yield compare("DEST layer, S", forward(ours), against, forward(theirs), 2.5)
     yield compare("DEST layer, S", forward(ours), "its plain reference", forward(plain), 0.1)
     theirs = with_backward(theirs, [scene, states, *transformer.parameters()])

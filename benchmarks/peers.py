@@ -2,14 +2,18 @@
 
 import sys
 from importlib import import_module
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 import issm
 import pcbackbones
 from benchmarks.measure import Work
+from pcbackbones.linear import linear
 
 
 def peer(name: str):
@@ -58,6 +62,17 @@ def dest3d_layer(heads: int, hidden: int, scene, states, points, boxes):
     )
     layer.to(scene.device).eval()
     return layer, lambda: layer(states.mT, scene.mT, boxes[..., :6], points)
+
+
+def with_our_linears(work: Work) -> Work:
+    """Every Linear in it runs as ours do, those inside torch's attention too."""
+
+    def run():
+        plain = SimpleNamespace(linear=F.linear, conv2d=F.conv2d)  # for `linear` to fall back on
+        with patch("pcbackbones.linear.F", plain), patch.object(F, "linear", linear):
+            return work()
+
+    return run
 
 
 def on_backend(name: str, work: Work) -> Work | None:

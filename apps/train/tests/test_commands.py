@@ -172,14 +172,15 @@ def test_a_file_swaps_a_part_as_the_command_line_does(refusal, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("limit", "value", "other"), [("epochs", 1, "max_time"), ("max_time", "0.01s", "epochs")]
+    ("limit", "value", "other"),
+    [("epochs", 1, "max_time"), ("max_time", "0.01s", "epochs"), ("steps", 1, "epochs")],
 )
 def test_one_limit_alone_lifts_the_other(limit, value, other, cli, toy_config, tmp_path):
     file = toy_config("3detr")
     file.write_text(yaml.dump(yaml.safe_load(file.read_text()) | {"epochs": 3, "max_time": "9s"}))
     cli("train", "--config", file, f"--{limit.replace('_', '-')}", value, "--out", tmp_path)
     jobs = [read_config(tmp_path / "config.yaml")]
-    for preset in ("3detr", "dest_tiny"):  # one counts epochs, and the other time
+    for preset in ("3detr", "dest_tiny"):  # one counts epochs, and the other has no limit
         file.write_text(yaml.dump({"preset": preset, limit: value}))
         jobs.append(read_config(file))
     assert [(getattr(job, limit), getattr(job, other)) for job in jobs] == [(value, None)] * 3

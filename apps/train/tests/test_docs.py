@@ -15,7 +15,10 @@ from dest3d.errors import UsageError
 
 ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SHORT = "--max-time=0.01s --batch-size=1 --inputs.points=3000 --rooms.train=2 --rooms.val=1"
+SHORT = (
+    "--steps=1 --batch-size=1 --inputs.points=3000 --inputs.eval-points=3000 --head.queries=12 "
+    "--rooms.train=2 --rooms.val=1"
+)
 
 
 def examples(page):

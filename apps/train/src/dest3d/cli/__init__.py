@@ -4,7 +4,7 @@ import io
 import sys
 from importlib import import_module
 
-from dest3d.cli.process import keep_freed_memory
+from dest3d.cli.process import keep_freed_memory, share_cores
 from dest3d.errors import UsageError
 from detdata.files import DataError
 
@@ -39,6 +39,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale lacks must not stop a run
         sys.stdout.reconfigure(errors="backslashreplace")
     keep_freed_memory()
+    share_cores()
     try:
         import_module(f"dest3d.cli.{command.replace('import', 'convert')}").main(rest)
     except (UsageError, DataError) as error:

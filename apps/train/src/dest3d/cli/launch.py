@@ -10,11 +10,13 @@ from lightning.fabric.plugins.environments import (
     TorchElasticEnvironment,
 )
 
+from dest3d.cli.process import divide_cores
 from dest3d.errors import UsageError
 
 
 def new_fabric(accelerator: str, devices: int, nodes: int = 1) -> Fabric:
     """A Fabric that is yet to be launched. It refuses a job that has other processes than these."""
+    divide_cores(devices)
     return Fabric(
         accelerator=accelerator,
         devices=devices,

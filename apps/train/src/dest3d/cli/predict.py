@@ -65,7 +65,7 @@ def main(arguments: list[str]) -> None:
         products_in(options.precision),
         progress_bar() as bar,
     ):
-        detector = Detector.load(options.model, device)
+        detector = Detector.load(options.model, device, options.precision)
         for scan in bar.track(scans, description="scans"):
             try:
                 print(_predict(detector, scan, options), flush=True)

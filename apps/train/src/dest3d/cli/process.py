@@ -7,6 +7,43 @@ import platform
 import warnings
 from functools import cache
 
+from dest3d.config.limits import allowed_cores, cpu_quota
+
+_SPINS = 5000
+"""Enough to bridge the gap between two of torch's operations. GNU OpenMP's own is 300,000."""
+
+
+def share_cores() -> None:
+    """Keep the thread pools within a container's quota, and their idle threads off the cores.
+
+    A thread that spins beside another program takes the core from the thread that it waits for.
+    The pools read these variables when NumPy and torch are imported. The user's own come first.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", str(_SPINS))
+        os.environ.setdefault("KMP_BLOCKTIME", "1")  # milliseconds, for Intel's and LLVM's OpenMP
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # a power of two, in cycles
+    if quota := _binding_quota():
+        os.environ["OMP_NUM_THREADS"] = str(quota)
+
+
+def divide_cores(processes: int) -> None:
+    """Share a container's quota among a node's processes, as Lightning does a machine's cores."""
+    import torch
+
+    if quota := _binding_quota():
+        torch.set_num_threads(threads := max(1, quota // processes))
+        os.environ["OMP_NUM_THREADS"] = str(threads)
+
+
+@cache
+def _binding_quota() -> int | None:
+    """None if the user chose the threads, or if the affinity mask, which the pools see, is less."""
+    quota = cpu_quota()
+    if quota is None or quota >= allowed_cores() or "OMP_NUM_THREADS" in os.environ:
+        return None
+    return quota
+
 
 @cache
 def keep_freed_memory() -> None:

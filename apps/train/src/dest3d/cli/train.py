@@ -13,6 +13,7 @@ from dest3d.cli.options import parse
 from dest3d.config.hardware import Hardware
 from dest3d.config.job import Job, read_config, resolve
 from dest3d.config.parts import ROLES
+from dest3d.config.settings import LENGTHS
 from dest3d.config.toys import TRIAL_TIME, trial_of
 from dest3d.errors import UsageError
 from dest3d.training.folder import RunFolder
@@ -84,7 +85,7 @@ def _starting_job(arguments: list[str]) -> Job:
         "dest3d train", add_help=False, allow_abbrev=False, usage=argparse.SUPPRESS
     )
     kinds = [f"{role}.kind" for role in ROLES]
-    for name in ("preset", "data", "out", "config", "init", "epochs", *kinds):
+    for name in ("preset", "data", "out", "config", "init", "epochs", "steps", *kinds):
         parser.add_argument(f"--{name}")
     parser.add_argument("--max-time", "--max_time")
     parser.add_argument("--resume", action="store_true")
@@ -104,7 +105,7 @@ def _starting_job(arguments: list[str]) -> Job:
         job = resolve({"preset": preset, "init": given.init}, "--preset")
         if not given.data and not given.help:
             job = trial_of(job)
-    stated = {name: getattr(given, name) for name in ("epochs", "max_time", *kinds)}
+    stated = {name: getattr(given, name) for name in (*LENGTHS, *kinds)}
     changes = {name: None if text == "None" else text for name, text in stated.items() if text}
     return resolve(changes, "The options", job)
 

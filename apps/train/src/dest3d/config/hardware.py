@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from dest3d.errors import UsageError
 
@@ -48,8 +48,9 @@ class Device:
 
 @dataclass(frozen=True, kw_only=True)
 class Inference(Device):
-    precision: Literal["float32", "tf32"] = "float32"
-    """tf32 is quicker on an NVIDIA GPU from 2020 or later, and keeps three digits of a product."""
+    precision: Precision = "float32"
+    """tf32 and bf16 keep about three digits of a product. They are for an NVIDIA GPU from 2020 or
+    later, and bf16 also for a CPU with AMX or AVX-512 BF16."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +85,8 @@ def require_triton_tools() -> None:
 def require_precision(precision: Precision, accelerator: str) -> None:
     import torch
 
+    if precision not in get_args(Precision):
+        raise UsageError(f"There is no precision {precision!r}. Give float32, tf32 or bf16")
     if (
         precision != "float32"
         and accelerator == "cuda"

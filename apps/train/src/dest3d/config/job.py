@@ -10,7 +10,7 @@ from dest3d.config.card import read_card
 from dest3d.config.parts import ROLES, Part, find_part, with_parts
 from dest3d.config.presets import PRESETS
 from dest3d.config.serialization import from_plain, overlaid
-from dest3d.config.settings import Settings
+from dest3d.config.settings import LENGTHS, Settings
 from dest3d.errors import UsageError
 from dest3d.starter import names_starter
 from detdata.files import reading, require_format, write_text
@@ -99,10 +99,8 @@ def resolve(changes: dict[str, Any], source: object, base: Job | None = None) ->
         base = _preset_named(stated, source)
     tree = asdict(base)
 
-    # Either limit, stated alone, sets the length of the run.
-    for limit, other in [("epochs", "max_time"), ("max_time", "epochs")]:
-        if stated.get(limit) is not None:
-            tree[other] = None
+    if any(stated.get(limit) is not None for limit in LENGTHS):  # then the base's do not hold
+        tree |= dict.fromkeys(LENGTHS)
 
     kinds = _kinds_in(stated)
     parts = {role: _swapped(getattr(base, role), kinds.get(role), source) for role in ROLES}

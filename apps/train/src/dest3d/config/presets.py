@@ -48,7 +48,6 @@ def dest_tiny() -> Settings:
         decoder=DecoderSettings(layers=2, heads=2, layer=layer),
         facing=False,
         epochs=None,
-        max_time="5m",
         batch_size=2,
         optimizer=OptimizerSettings(rate=2e-3, weight_decay=0.01, warmup=0.04),
         augment=AugmentSettings(crop=None, turn_rotated=180, shift=0.1, scale=(0.9, 1.1)),

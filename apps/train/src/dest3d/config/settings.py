@@ -20,6 +20,9 @@ _LIMITS = {
 }
 """By a setting's last name. A damaged file must not ask for all of a machine's memory."""
 
+LENGTHS = "epochs", "steps", "max_time"
+"""The settings that limit a run."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings:
@@ -95,6 +98,8 @@ class Settings(ModelSettings):
     """A model with its recipe."""
 
     epochs: int | None = 540
+    steps: int | None = None
+    """A run ends at the first of epochs, steps and max_time. With none, its data sets its length."""
     max_time: str | None = None
     """Such as 90s, 5m or 1h30m, counted from the first step. The schedule is fitted to it."""
     batch_size: int = 8
@@ -103,7 +108,7 @@ class Settings(ModelSettings):
     data_fraction: float = 1.0
     """Train on this share of the training scenes: the first ones."""
     validate_every: int = 10
-    """Epochs. A run without epochs validates after each quarter of its time."""
+    """Epochs. A run without epochs validates after each quarter."""
     precision: Precision = "float32"
     """tf32 and bf16 are quicker on an NVIDIA GPU from 2020 or later."""
     checkpointing: bool | None = None
@@ -121,12 +126,9 @@ class Settings(ModelSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.epochs is None and self.seconds is None:
-            raise ValueError("a run needs epochs or max_time")
-        if min(1 if self.epochs is None else self.epochs, self.batch_size, self.validate_every) < 1:
-            raise ValueError("epochs, batch_size and validate_every must be at least 1")
-        if self.accumulate is not None and self.accumulate < 1:
-            raise ValueError("accumulate must be at least 1")
+        for name in ("epochs", "steps", "batch_size", "validate_every", "accumulate"):
+            if (count := getattr(self, name)) is not None and count < 1:
+                raise ValueError(f"{name} must be at least 1")
         if not 0 < self.data_fraction <= 1 or self.seed < 0 or self.seconds == 0:
             raise ValueError(
                 "data_fraction must be in (0, 1], max_time above 0 and seed at least 0"

@@ -9,8 +9,8 @@ TRIAL_TIME = "90s"
 
 def trial_of[AnySettings: Settings](settings: AnySettings) -> AnySettings:
     """The same network for a minute and a half, one room at a time, which any laptop can hold."""
-    if settings.max_time is not None or settings.rooms.simulated:  # these need no other data
-        return settings
+    if settings.epochs is None or settings.max_time or settings.rooms.simulated:
+        return settings  # these are short already, or need no other data
     rooms = replace(settings.rooms, train=64, val=2)
     return replace(settings, epochs=None, max_time=TRIAL_TIME, batch_size=1, rooms=rooms)
 
@@ -25,6 +25,7 @@ def toy_of[AnySettings: Settings](full: AnySettings) -> AnySettings:
         head=full.head.toy(),
         decoder=full.decoder.toy(),
         epochs=1,
+        steps=None,
         max_time=None,
         batch_size=2,
         rooms=replace(full.rooms, train=4, val=3, points=2000),

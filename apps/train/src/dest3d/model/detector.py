@@ -1,6 +1,7 @@
 """A trained model, ready to find objects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ from torch.utils._pytree import tree_map
 
 import detheads
 from dest3d.config.card import ModelCard
-from dest3d.config.hardware import require_triton_tools
+from dest3d.config.hardware import Precision, products_in, require_precision, require_triton_tools
 from dest3d.errors import UsageError
 from dest3d.model.graphs import Function, captured
 from dest3d.model.model_file import read_model, write_model
@@ -36,13 +37,20 @@ class Detector:
     def __init__(self, card: ModelCard) -> None:
         """An untrained model. `load` gives a trained one."""
         self.card = card
+        self.precision: Precision = "float32"
+        """Of the network's matrix products. Positions and boxes stay in float32."""
         self._graph: Function | None = None
         self.network = Network(
             card.settings, detheads.Task(card.mean_sizes, bool(card.settings.rotated))
         )
 
     @classmethod
-    def load(cls, path: str | Path, device: str | torch.device | None = None) -> Self:
+    def load(
+        cls,
+        path: str | Path,
+        device: str | torch.device | None = None,
+        precision: Precision = "float32",
+    ) -> Self:
         """Read a model file, a run folder or "starter". By default it goes onto any GPU."""
         card, weights = read_model(Path(path))
         with torch.random.fork_rng(devices=[]):
@@ -56,7 +64,9 @@ class Detector:
         device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         if device.type == "cuda":
             require_triton_tools()
+        require_precision(precision, device.type)
         detector.network.to(device).eval()
+        detector.precision = precision
         return detector
 
     @torch.no_grad()
@@ -73,10 +83,11 @@ class Detector:
             )
         self.network.eval()
         cloud = torch.rand(inputs.eval_points or 1000, 3 + inputs.features, device=self._device)
-        if self._is_sparse:
-            self._graph = captured(self._decode, *self._encode(cloud))
-        else:
-            self._graph = captured(lambda cloud: self._decode(*self._encode(cloud)), cloud)
+        with self._in_precision():
+            if self._is_sparse:
+                self._graph = captured(self._decode, *self._encode(cloud))
+            else:
+                self._graph = captured(lambda cloud: self._decode(*self._encode(cloud)), cloud)
 
     def save(self, path: str | Path, half: bool = False) -> None:
         """With `half`, matrices are stored in float16, which halves the file."""
@@ -209,7 +220,17 @@ class Detector:
             self.network.eval()
         if self._graph and not self._is_sparse:
             return self._graph(cloud)
-        return (self._graph or self._decode)(*self._encode(cloud))
+        with self._in_precision():
+            return (self._graph or self._decode)(*self._encode(cloud))
+
+    @contextmanager
+    def _in_precision(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(products_in(self.precision))
+            if self.precision == "bf16":  # a CUDA graph would outlive the weights in a cache
+                cast = torch.autocast(self._device.type, torch.bfloat16, cache_enabled=False)
+                stack.enter_context(cast)
+            yield
 
     def _encode(self, cloud: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         scene = self.network.backbone([cloud])

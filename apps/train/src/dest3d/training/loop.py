@@ -55,7 +55,8 @@ class Loop:
     def fit(self, resumed: Checkpoint | None, validate_first: bool) -> None:
         """Train to the end of the schedule, or raise `Stopped` if the monitor asks for that."""
         fabric, settings, history = self.fabric, self.settings, self.history
-        schedule = Schedule(settings, self.batches.stream.steps_per_epoch)
+        stream = self.batches.stream
+        schedule = Schedule(settings, stream.steps_per_epoch, stream.batch_size)
         network = self.detector.network
         if settings.sync_batchnorm and fabric.world_size > 1 and fabric.device.type == "cuda":
             nn.SyncBatchNorm.convert_sync_batchnorm(network)
@@ -87,7 +88,7 @@ class Loop:
             save = validate or stop or history.seconds > saved_at + _SAVE_EVERY
             behind = 0 if save else _STEPS_BEHIND.get(fabric.device.type, 0)
             while len(unread) > behind:
-                self._record(unread.popleft(), schedule.progress(history))
+                self._record(unread.popleft(), schedule)
             if validate:
                 self._validate()
             if save:
@@ -125,12 +126,12 @@ class Loop:
         seconds, stop = both.tolist()
         return seconds, bool(stop)
 
-    def _record(self, readout: Readout, progress: float) -> None:
+    def _record(self, readout: Readout, schedule: Schedule) -> None:
         step, losses = readout.step, readout.losses()
         self.history.add_losses(step, losses)
         if self.fabric.is_global_zero:
-            epoch = 1 + (step - 1) // self.batches.stream.steps_per_epoch
-            self.monitor.step(progress, f"epoch {epoch}, step {step}, loss {losses['total']:.2f}")
+            status = f"{schedule.status(self.history)}, loss {losses['total']:.2f}"
+            self.monitor.step(schedule.progress(self.history), status)
         if step < 100 or step % 10 == 0:
             terms = {f"loss/{name}": value for name, value in losses.items()}
             self._log(terms | {"learning_rate": readout.rate}, step)

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import psutil
 import torch
@@ -14,6 +13,7 @@ from lightning.fabric.utilities import move_data_to_device
 from torch import Tensor
 
 from dest3d.config.job import Job
+from dest3d.config.limits import memory_quota
 from dest3d.errors import UsageError
 from dest3d.model.network import Network
 from dest3d.training.batches import Batches
@@ -57,11 +57,7 @@ def fit_into_memory(
 def _memory(device: torch.device, per_node: int) -> int:
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
-    container = Path("/sys/fs/cgroup/memory.max")
-    limit = container.read_text().strip() if container.exists() else "max"
-    return (
-        min(psutil.virtual_memory().total, int(limit) if limit.isdigit() else 1 << 62) // per_node
-    )
+    return int(min(psutil.virtual_memory().total, memory_quota())) // per_node
 
 
 def _kept_bytes(

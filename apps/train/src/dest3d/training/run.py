@@ -1,7 +1,6 @@
 """A whole run: from settings and data to a full run folder."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from lightning.fabric.plugins.environments import LightningEnvironment
 
 from dest3d.config.hardware import Device, require_precision
 from dest3d.config.job import Job, read_config, write_config
+from dest3d.config.limits import usable_cores
 from dest3d.config.parts import ROLES, find_part
 from dest3d.config.serialization import differences
 from dest3d.errors import UsageError
@@ -108,7 +108,7 @@ def train(
         assert folder is not None
 
         if workers is None:
-            workers = min(4, os.cpu_count() or 1) if on_gpu else 0
+            workers = min(4, usable_cores()) if on_gpu else 0
         loop = Loop(
             fabric=fabric,
             detector=detector,

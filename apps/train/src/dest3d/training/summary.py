@@ -9,7 +9,7 @@ from typing import Any
 from dest3d.config.job import Job
 from dest3d.config.presets import PRESETS
 from dest3d.config.serialization import differences
-from dest3d.config.settings import Settings
+from dest3d.config.settings import LENGTHS, Settings
 from dest3d.evaluation.scoring import Evaluation
 from dest3d.model.detector import Detector
 from dest3d.training.batches import Batches
@@ -31,7 +31,7 @@ def departures(job: Job, batches: Batches, on_gpu: bool) -> list[str]:
     preset = PRESETS[job.preset].settings
     if job.preset == "finetune":  # its network is that of the model that it starts from
         preset = replace(preset, **vars(job.model))
-    lines = differences(replace(job, epochs=preset.epochs, max_time=preset.max_time), preset)
+    lines = differences(replace(job, **{name: getattr(preset, name) for name in LENGTHS}), preset)
     if _length(job) != _length(preset):
         lines.insert(0, f"the run lasts {_length(job)}, not {_length(preset)}")
     settled = differences(batches.card.settings.inputs, job.inputs)
@@ -46,8 +46,9 @@ def departures(job: Job, batches: Batches, on_gpu: bool) -> list[str]:
 
 
 def _length(settings: Settings) -> str:
-    epochs = {None: "", 1: "1 epoch"}.get(settings.epochs, f"{settings.epochs} epochs")
-    return " or ".join(limit for limit in (epochs, settings.max_time) if limit)
+    counts = {"epoch": settings.epochs, "step": settings.steps}
+    limits = [f"1 {unit}" if n == 1 else f"{n:,} {unit}s" for unit, n in counts.items() if n]
+    return " or ".join(filter(None, [*limits, settings.max_time])) or "as long as its data needs"
 
 
 def kernels(device: str, processes: int, backends: Sequence[str]) -> str:
