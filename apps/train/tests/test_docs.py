@@ -49,7 +49,7 @@ def run_line(cli, line):
         case ["uv", "run", "dest3d", "train", *options]:
             assert "mAP@0.25" in cli("train", *options, *SHORT.split())
         case ["uv", "run", "dest3d", "study", name, *options]:
-            is_large = "--data" in options  # test_studies.py runs these through
+            is_large = "--data" in options  # test_models.py trains their models
             short = "--toy", "--seeds=0", f"--out=runs/{name}", *["--dry-run"] * is_large
             assert cli("study", name, *options, *short)
         case ["uv", "run", "dest3d", *arguments]:

@@ -1,5 +1,6 @@
 from copy import deepcopy
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from dest3d.config.job import job_from
 from dest3d.config.presets import PRESETS
 from dest3d.config.serialization import flatten
 from dest3d.model.detector import Detector
+from dest3d.studies.plan import BUILT_IN, read_study, rows_of
 from dest3d.training.batches import Batches
 from dest3d.training.card import card_for
 from dest3d.training.data import open_data
@@ -50,6 +52,15 @@ def test_dest_on_groupfree_lacks_only_what_its_last_layer_never_uses(name, publi
     assert round((parameter_count(PRESETS[name].settings) + unused) / 2**20, 2) == published
 
 
+@torch.no_grad()
+def settle_norms(network, batch):
+    """Fresh BatchNorm statistics would leave all points nearly tied."""
+    for module in network.modules():
+        if isinstance(module, torch.nn.BatchNorm1d):
+            module.momentum = 1.0
+    network(batch.clouds)
+
+
 def build(settings):
     job = job_from(settings)
     data = open_data(job)
@@ -70,6 +81,7 @@ def assert_trains(settings, dtype=None):
     loss_of(detector.network, batch, dtype).backward()
     named = detector.network.named_parameters()
     assert [name for name, p in named if p.grad is None or not p.grad.isfinite().all()] == []
+    return detector, batch
 
 
 @pytest.mark.parametrize("dtype", [None, torch.bfloat16])
@@ -89,9 +101,8 @@ def test_any_backbone_goes_with_any_head_and_decoder(toy, backbone, head, decode
 def test_a_scene_does_not_depend_on_its_batch(toy, name):
     detector, data, batch = build(toy(name))
     network = detector.network
+    settle_norms(network, batch)
     with torch.no_grad():
-        for _ in range(30):  # fresh BatchNorm statistics would leave all points nearly tied
-            network(batch.clouds)
         inputs = detector.card.settings.inputs
         scenes = [evaluation_sample(entry.load(), inputs, 0) for entry in data.val]
         clouds = [torch.from_numpy(to_cloud(scene, inputs)) for scene in scenes]
@@ -144,8 +155,7 @@ def test_every_ablation_trains_and_changes_the_result(toy):
     # Variants share every weight that they can, so that only the setting tells them apart.
     shared, results = {}, {}
     for name, settings in variants.items():
-        assert_trains(settings)
-        detector, _, batch = build(settings)
+        detector, batch = assert_trains(settings)
         state = detector.network.state_dict()
         state |= {k: v * 0 for k, v in state.items() if "dt_bias" in k}  # fresh steps are tiny
         detector.network.load_state_dict(
@@ -158,6 +168,14 @@ def test_every_ablation_trains_and_changes_the_result(toy):
         results[name] = result
 
 
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_model_of_a_study_trains(name):
+    rows = rows_of(*read_study(name), {}, Path("pretrained"), toy=True)
+    models = {str(job.model): job for row in rows for job in row.runs.values()}
+    for job in models.values():
+        assert_trains(job)
+
+
 @pytest.mark.parametrize(
     "name", ["dest_vdetr", "dest_groupfree_s", "3detr_sunrgbd", "dest_starter"]
 )
@@ -165,9 +183,7 @@ def test_accumulation_gives_the_gradient_of_the_whole_batch(toy, assert_near, na
     settings = toy(name)
     detector, data, _ = build(replace(settings, rooms=RoomSettings(train=5, val=1, points=2000)))
     network, batch = detector.network, Batches(data.train, settings, detector.card, 5)[0]
-    with torch.no_grad():
-        for _ in range(30):  # fresh BatchNorm statistics would leave all points nearly tied
-            network(batch.clouds)
+    settle_norms(network, batch)
     network.eval().training = True  # frozen norms and no dropout, but every term of the loss
 
     def gradient(parts):

@@ -9,7 +9,7 @@ import torch
 
 import detdata
 import detheads
-from dest3d import Detector, starter
+from dest3d import Detector, UsageError, starter
 from dest3d.config.presets import PRESETS
 from detdata.geometry import hulls, turn_matrix
 
@@ -47,6 +47,15 @@ def test_it_finds_the_furniture_of_each_storey(detector):
     lift = np.array([0, 0, 3.2, 0, 0, 0, 0])
     both = detdata.Scan(np.vstack([ROOM.xyz, ROOM.xyz + lift[:3]]), np.vstack([ROOM.rgb] * 2))
     assert share_found(detector.predict(both), np.vstack([ROOM.boxes, ROOM.boxes + lift])) > 0.6
+
+
+def test_bf16_finds_the_same_furniture(detector, scans):
+    quick, scan = Detector.load("starter", "cpu", "bf16"), scans / "val/room0004.ply"
+    expected, found = detector.predict(scan, 0.5), quick.predict(scan, 0.4)
+    assert len(expected.boxes) > 0 and share_found(found, expected.boxes, 0.8) == 1
+    assert found.scores[0] != expected.scores[0]
+    with pytest.raises(UsageError, match="no precision 'fp16'"):
+        Detector.load("starter", "cpu", "fp16")
 
 
 def test_a_model_of_ones_own_by_that_name_comes_first(trained, tmp_path, monkeypatch):

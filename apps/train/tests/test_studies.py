@@ -7,8 +7,8 @@ from dest3d.studies.plan import BUILT_IN, read_study, rows_of
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_each_built_in_study_runs_through(cli, toy_config, tmp_path, monkeypatch, name):
-    monkeypatch.setattr("dest3d.training.run.report", lambda *_: "")  # 5 MB a run, tested elsewhere
+def test_a_built_in_study_has_no_run_twice(tmp_path, name):
+    """test_models.py trains each of their models, and test_docs.py runs those on generated rooms."""
     study, source = read_study(name)
     jobs = [
         str(job) for row in rows_of(study, source, {}, tmp_path, False) for job in row.runs.values()
@@ -16,12 +16,10 @@ def test_each_built_in_study_runs_through(cli, toy_config, tmp_path, monkeypatch
     assert len(set(jobs)) == len(jobs)
     assert study.published.keys() <= study.variants.keys()
 
-    more = []
-    if "PRETRAINED" in source.read_text():
-        cli("train", "--config", toy_config("groupfree_s_sunrgbd"), "--out", tmp_path / "source")
-        more = ["--pretrained", tmp_path / "source"]
-    table = cli("study", name, "--toy", "--seeds", 0, "--out", tmp_path / "study", *more)
-    assert all(f"| {variant} |" in table for variant in study.variants)
+
+def test_a_built_in_study_runs_through_with_its_trials(cli, tmp_path):
+    table = cli("study", "dest_trials", "--toy", "--seeds", 0, "--out", tmp_path)
+    assert all(f"| {variant} |" in table for variant in read_study("dest_trials")[0].variants)
     assert "generated rooms" in table and "paper |" not in table
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from safetensors import safe_open
 
 from dest3d import starter
-from dest3d.config.parts import ROLES, provider_of, with_parts
+from dest3d.config.parts import ROLES, providers_of, with_parts
 from dest3d.config.serialization import from_plain
 from dest3d.config.settings import ModelSettings
 from dest3d.errors import UsageError
@@ -32,11 +32,11 @@ class ModelCard:
 
     def header(self) -> dict[str, str]:
         """The card as a model file's metadata, with the packages that its parts come from."""
-        found = {role: provider_of(getattr(self.settings, role)) for role in ROLES}
+        providers = providers_of(*(getattr(self.settings, role) for role in ROLES))
         return {
             "dest3d_format": str(FORMAT_VERSION),
             "card": json.dumps(asdict(self)),
-            "providers": json.dumps({role: name for role, name in found.items() if name}),
+            "providers": json.dumps(providers),
         }
 
     @staticmethod

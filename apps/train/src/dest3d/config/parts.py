@@ -9,6 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import fields, is_dataclass, replace
 from importlib.metadata import entry_points
+from itertools import product
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from dest3d.config.serialization import from_plain
@@ -175,13 +176,14 @@ def find_part(role: str, kind: object, source: object, provider: object = None) 
     return kinds[kind]
 
 
-def provider_of(part: Part) -> str | None:
-    """The distribution whose entry point names this part, if there is one."""
-    for entry in entry_points(group=ENTRY_POINTS):
+def providers_of(*parts: Part) -> dict[str, str]:
+    """By role, the distribution whose entry point names a part, where there is one."""
+    providers = {}
+    for entry, part in product(entry_points(group=ENTRY_POINTS), parts):
         is_in_module = f"{type(part).__module__}.".startswith(f"{entry.module}.")
         if entry.dist and is_in_module and entry.attr == type(part).__name__:
-            return entry.dist.name
-    return None
+            providers[part.role] = entry.dist.name
+    return providers
 
 
 def with_parts(tree: dict[str, Any], source: object, providers: dict[str, str]) -> dict[str, Any]:
