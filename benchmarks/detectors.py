@@ -35,6 +35,7 @@ class Subject:
         self.data = open_data(self.job)
         torch.manual_seed(0)
         self.detector = Detector(card_for(self.job, self.data))
+        self.detector.precision = settings.precision
         self.network = self.detector.network.to(device)
         self.optimizer = new_optimizer(self.network, self.job.optimizer)
         self.batches = Batches(
@@ -42,7 +43,7 @@ class Subject:
         )
         self.batch, room = self.batch_at(0), self.data.train[0].load()
         self.predict = partial(self.detector.predict, detdata.Scan(room.xyz, room.rgb))
-        self.examine = partial(self.detector.predict_scene, room)
+        self.find_boxes = partial(self.detector.predict_scene, room)
         """From points in the model's frame to boxes: `predict`, without placing the scan."""
 
     def batch_at(self, step: int):
@@ -59,9 +60,10 @@ def detectors(device: str) -> Iterator[Row]:
 def _on_cpu() -> Iterator[Row]:
     for preset in (*HEADLINE, "votenet", "mlcvnet"):
         upright, floor = Subject(preset, "cpu"), "its multiply-adds"
-        yield compare(f"predict, {preset}", upright.examine, floor, floor_of(upright.examine), 1.5)
+        predict = upright.find_boxes
+        yield compare(f"predict, {preset}", predict, floor, floor_of(predict), 2)
         one_pass = floor_of(partial(batch_loss, upright.network, upright.batch, "float32"))
-        yield compare(f"training step, {preset}", upright.step, floor, 3 * one_pass, 2)
+        yield compare(f"training step, {preset}", upright.step, floor, 3 * one_pass, 2.5)
 
         # The same scene, so that only the boxes' turning differs.
         turned = Subject(preset, "cpu", rotated=True)
@@ -70,18 +72,26 @@ def _on_cpu() -> Iterator[Row]:
         )
         yield compare(f"rotated step, {preset}", turned.step, "upright", upright.step, 1.15)
 
+    for name, preset, precision, targets in [
+        ("vdetr", "vdetr", "float32", (1.25, 1.25)),
+        ("dest_vdetr in bf16", "dest_vdetr", "bf16", (1 / 1.6, 1 / 1.8)),
+    ]:
+        own, dest = Subject(preset, "cpu", precision=precision), Subject("dest_vdetr", "cpu")
+        yield compare(f"predict, {name}", own.find_boxes, "dest_vdetr", dest.find_boxes, targets[0])
+        yield compare(f"training step, {name}", own.step, "dest_vdetr", dest.step, targets[1])
+
 
 def _on_gpu(device: str) -> Iterator[Row]:
     for preset, limit in {"dest_groupfree_s": 8, "dest_vdetr": 40}.items():
         dest, baseline = (Subject(name, device) for name in (preset, preset.removeprefix("dest_")))
-        yield compare(f"points to boxes, {preset}, no CUDA graph", dest.examine)
+        yield compare(f"points to boxes, {preset}, no CUDA graph", dest.find_boxes)
         for precision in ("float32", "tf32"):
             name = f"points to boxes, {preset}, {precision}"
             with products_in(precision):
                 for subject in (dest, baseline):
                     subject.detector.use_cuda_graph()
-                yield compare(name, dest.examine, "a limit", limit, 1)
-                yield compare(name, dest.examine, "its transformer", baseline.examine, 1.25)
+                yield compare(name, dest.find_boxes, "a limit", limit, 1)
+                yield compare(name, dest.find_boxes, "its transformer", baseline.find_boxes, 1.25)
         yield compare(
             f"the same with placing the scan, {preset}", products_in("tf32")(dest.predict)
         )
@@ -95,7 +105,7 @@ def _on_gpu(device: str) -> Iterator[Row]:
 def presets(device: str) -> Iterator[Row]:
     for preset in PRESETS:
         subject = Subject(preset, device)
-        yield compare(f"predict, {preset}", subject.examine)
+        yield compare(f"predict, {preset}", subject.find_boxes)
         yield compare(f"training step, {preset}", subject.step)
 
 

@@ -17,7 +17,10 @@ from dest3d.errors import UsageError
 
 ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SHORT = "--max-time=0.01s --batch-size=1 --inputs.points=3000 --rooms.train=2 --rooms.val=1"
+SHORT = (
+    "--steps=1 --batch-size=1 --inputs.points=3000 --inputs.eval-points=3000 --head.queries=12 "
+    "--rooms.train=2 --rooms.val=1"
+)
 
 
 def examples(page):
@@ -52,7 +55,7 @@ def run_line(cli, line):
         case ["uv", "run", "dest3d", "train", *options]:
             assert "mAP@0.25" in cli("train", *options, *SHORT.split())
         case ["uv", "run", "dest3d", "study", name, *options]:
-            is_large = "--data" in options  # test_studies.py runs these through
+            is_large = "--data" in options  # test_models.py trains their models
             short = "--toy", "--seeds=0", f"--out=runs/{name}", *["--dry-run"] * is_large
             assert cli("study", name, *options, *short)
         case ["uv", "run", "dest3d", "review", *options]:

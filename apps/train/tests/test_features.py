@@ -11,7 +11,7 @@ import detdata
 from dest3d import Detector
 from dest3d.config.card import ModelCard
 from dest3d.evaluation.features import embed, fusion_features
-from dest3d.model.inputs import evaluation_sample, to_cloud
+from detdata import evaluation_sample, to_cloud
 
 ROOM = detdata.generate_room(0, detdata.RoomSettings(points=2000))
 
@@ -23,7 +23,7 @@ def untrained(settings):
 
 def cloud_for(detector):
     inputs = detector.card.settings.inputs
-    return to_cloud(evaluation_sample(ROOM, inputs, 0), inputs)
+    return torch.from_numpy(to_cloud(evaluation_sample(ROOM, inputs, 0), inputs))
 
 
 def test_the_plot_shows_the_features_that_are_fused(toy):

@@ -11,9 +11,8 @@ from torch.nn import functional as F
 
 import detheads
 import pcbackbones
-from dest3d.model.inputs import to_cloud
 from dest3d.model.published import import_checkpoint
-from detdata import Scene
+from detdata import Scene, to_cloud
 from detheads import Prediction, Proposals, Targets
 from detheads.heads.votenet_loss import assign_clusters
 from pcbackbones.pointnet import build_levels
@@ -183,7 +182,7 @@ def test_votenet(run_case, kernel, name, preset, sampling):
     head, chosen, seeds = detector.network.head, output.selection, seen["backbone"].features
 
     scene = Scene("golden", case["points"][:, :3].cpu().numpy(), None, np.empty((0, 7)), ())
-    assert_close(to_cloud(scene, detector.card.settings.inputs), case["points"])
+    assert_close(torch.from_numpy(to_cloud(scene, detector.card.settings.inputs)), case["points"])
     assert output.indices[0].tolist() == case["seed_inds"].tolist()
     assert_close(seeds[0, ::32], case["seed_features"])
     assert_close(chosen.votes[0], case["vote_xyz"])

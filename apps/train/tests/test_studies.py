@@ -7,8 +7,8 @@ from dest3d.studies.plan import BUILT_IN, read_study, rows_of
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_each_built_in_study_runs_through(cli, toy_config, tmp_path, monkeypatch, name):
-    monkeypatch.setattr("dest3d.training.run.report", lambda *_: "")  # 5 MB a run, tested elsewhere
+def test_a_built_in_study_has_no_run_twice(tmp_path, name):
+    """test_models.py trains each of their models, and test_docs.py runs those on generated rooms."""
     study, source = read_study(name)
     jobs = [
         str(job) for row in rows_of(study, source, {}, tmp_path, False) for job in row.runs.values()
@@ -16,12 +16,10 @@ def test_each_built_in_study_runs_through(cli, toy_config, tmp_path, monkeypatch
     assert len(set(jobs)) == len(jobs)
     assert study.published.keys() <= study.variants.keys()
 
-    more = []
-    if "PRETRAINED" in source.read_text():
-        cli("train", "--config", toy_config("groupfree_s_sunrgbd"), "--out", tmp_path / "source")
-        more = ["--pretrained", tmp_path / "source"]
-    table = cli("study", name, "--toy", "--seeds", 0, "--out", tmp_path / "study", *more)
-    assert all(f"| {variant} |" in table for variant in study.variants)
+
+def test_a_built_in_study_runs_through_with_its_trials(cli, tmp_path):
+    table = cli("study", "dest_trials", "--toy", "--seeds", 0, "--out", tmp_path)
+    assert all(f"| {variant} |" in table for variant in read_study("dest_trials")[0].variants)
     assert "generated rooms" in table and "paper |" not in table
 
 
@@ -45,6 +43,23 @@ def test_an_own_grid_is_listed_run_once_and_kept_as_text(cli, refusal, scans, tm
         rows = list(csv.DictReader(file))
     assert [row["variant"] for row in rows] == ["'=A1|<b>"] * 2 and rows[0]["mAP50 deviation"]
     assert "other settings" in refusal(*study, "--set", "optimizer.clip=1")
+
+
+def test_a_study_replaces_only_what_it_wrote(cli, refusal, tmp_path):
+    (tmp_path / "mine.yaml").write_text("settings: {preset: 3detr}")
+    study = "study", tmp_path / "mine.yaml", "--toy", "--out", tmp_path
+    for name in ("table.md", "table.csv", "plot.html", "seed-0.yaml"):
+        (tmp_path / name).write_text("my notes")
+        assert f"{name} is edited, or not from this study" in refusal(*study)
+        assert (tmp_path / name).read_text() == "my notes" and not (tmp_path / "seed-0").exists()
+        (tmp_path / name).unlink()
+
+    assert cli(*study) == cli(*study)
+    table = tmp_path / "table.csv"
+    table.write_text((ours := table.read_text()) + "my remark")
+    assert "--overwrite" in refusal(*study) and table.read_text().endswith("my remark")
+    cli(*study, "--overwrite")
+    assert table.read_text() == ours
 
 
 def test_a_variant_changes_only_what_it_names(tmp_path):

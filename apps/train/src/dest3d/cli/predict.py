@@ -68,7 +68,7 @@ def main(arguments: list[str]) -> None:
         products_in(options.precision),
         progress_bar() as bar,
     ):
-        detector = Detector.load(options.model, device)
+        detector = Detector.load(options.model, device, options.precision)
         for scan in bar.track(scans, description="scans"):
             try:
                 found[scan.stem] = _predict(detector, scan, options)

@@ -16,8 +16,8 @@ from dest3d.config.builtin import (
     VDETRSettings,
     VoteSettings,
 )
-from dest3d.config.settings import InputSettings, OptimizerSettings, Settings
-from detdata.settings import AugmentSettings, RoomSettings
+from dest3d.config.settings import OptimizerSettings, Settings
+from detdata.settings import AugmentSettings, InputSettings, RoomSettings
 from detheads.settings import PostprocessSettings
 from issm.settings import LayerSettings
 
@@ -50,7 +50,6 @@ def dest_tiny() -> Settings:
         decoder=DecoderSettings(layers=2, heads=2, layer=layer),
         facing=False,
         epochs=None,
-        max_time="5m",
         batch_size=2,
         optimizer=OptimizerSettings(rate=2e-3, weight_decay=0.01, warmup=0.04),
         augment=AugmentSettings(crop=None, turn_rotated=180, shift=0.1, scale=(0.9, 1.1)),

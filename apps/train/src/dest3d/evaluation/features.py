@@ -9,8 +9,7 @@ from plotly import graph_objects, subplots
 
 from dest3d.errors import UsageError
 from dest3d.model.detector import Detector
-from dest3d.model.inputs import evaluation_sample, to_cloud
-from detdata import Scene
+from detdata import Scene, evaluation_sample, to_cloud
 from detdata.records import Floats
 from pcbackbones.detr import DETREncoder, min_max
 
@@ -36,7 +35,7 @@ def fusion_features(detector: Detector, scene: Scene, seed: int = 0) -> list[Pan
             f"This model ({detector.card.origin}) has only one kind of features. Give one that "
             "was trained as 3detr_m_add, 3detr_m_concat or 3detr_m_replace"
         )
-    cloud = to_cloud(evaluation_sample(scene, inputs, seed), inputs)
+    cloud = torch.from_numpy(to_cloud(evaluation_sample(scene, inputs, seed), inputs))
     _, encoded, local = backbone.branches([cloud.to(next(backbone.parameters()).device)])
     assert local is not None
     after = "after normalisation" if backbone.fuse else "if normalised, which replace does not do"

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import psutil
 import torch
@@ -14,6 +13,7 @@ from lightning.fabric.utilities import move_data_to_device
 from torch import Tensor
 
 from dest3d.config.job import Job
+from dest3d.config.limits import memory_quota
 from dest3d.errors import UsageError
 from dest3d.model.network import Network
 from dest3d.training.batches import Batches
@@ -37,14 +37,13 @@ def fit_into_memory(
 
     It goes by the device's whole memory and one fixed scene, so that all processes agree.
     """
-    scenes = batches.batch_size // batches.processes
+    scenes = batches.stream.batch_size // batches.processes
     if scenes == 1 or (job.checkpointing is not None and job.accumulate is not None):
         return replace(job, checkpointing=bool(job.checkpointing), accumulate=job.accumulate or 1)
     states = 16 * sum(parameter.numel() for parameter in network.parameters())  # with Adam's
     room = max(1, _memory(device, per_node) - _RESERVE - states) / _HEADROOM
-    measure = partial(
-        _kept_bytes, job, network, replace(batches, batch_size=1, rank=0, processes=1), device
-    )
+    one_scene = Batches(batches.stream.entries, job, batches.card, 1, for_gpu=batches.for_gpu)
+    measure = partial(_kept_bytes, job, network, one_scene, device)
 
     plain, checkpointing = measure(False), job.checkpointing
     if checkpointing is None:
@@ -58,11 +57,7 @@ def fit_into_memory(
 def _memory(device: torch.device, per_node: int) -> int:
     if device.type == "cuda":
         return torch.cuda.get_device_properties(device).total_memory
-    container = Path("/sys/fs/cgroup/memory.max")
-    limit = container.read_text().strip() if container.exists() else "max"
-    return (
-        min(psutil.virtual_memory().total, int(limit) if limit.isdigit() else 1 << 62) // per_node
-    )
+    return int(min(psutil.virtual_memory().total, memory_quota())) // per_node
 
 
 def _kept_bytes(
