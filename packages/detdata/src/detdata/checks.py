@@ -60,6 +60,7 @@ class DatasetReport(NamedTuple):
 
 
 def check_scan(path: Path, settings: FileSettings = FileSettings()) -> ScanReport:
+    """What a scan's file holds, what placing would do to it, and what looks wrong."""
     scan = read_scan(path)
     try:
         scene, _ = place_unlabelled(str(path), scan, "room", settings.up, settings.units)

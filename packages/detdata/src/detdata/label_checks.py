@@ -41,6 +41,7 @@ class LabelReport(NamedTuple):
 
 
 def check_labels(path: str | Path, settings: ScanSettings = ScanSettings()) -> LabelReport:
+    """What a label file holds and what looks wrong, also against its scan if that is found."""
     path = Path(path)
     scan, labels, placement = read_with_scan(path, settings)
     upright = Labels(placement.boxes(labels.boxes), labels.names, labels.scores)

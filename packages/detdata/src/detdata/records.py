@@ -106,6 +106,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Dataset:
+    """Labelled scenes in two splits. Each entry loads its points only when asked."""
+
     description: str
     classes: tuple[str, ...]
     train: Sequence[Entry]

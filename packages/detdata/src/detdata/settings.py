@@ -125,6 +125,8 @@ class AugmentSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class RoomSettings:
+    """How many rooms are generated or simulated, and of what kind."""
+
     train: int = 512
     val: int = 32
     """This and the above: how many rooms each split has."""

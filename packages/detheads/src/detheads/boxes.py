@@ -41,6 +41,7 @@ def box_giou(a: Tensor, b: Tensor) -> Tensor:
 
 
 def paired_iou(a: Tensor, b: Tensor, *, upright: bool = False) -> Tensor:
+    """The IoU of each box of `a` with its own box of `b`: two of (..., 7) -> (...)."""
     return _iou_and_union(a, b, upright)[0]
 
 

@@ -21,6 +21,8 @@ _HIT = -1
 
 
 class Mistake(IntEnum):
+    """The kinds of error that cost a detector mAP."""
+
     WRONG_CLASS = 0
     """It lies on a true box of another class."""
     LOOSE_BOX = 1

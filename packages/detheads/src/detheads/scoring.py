@@ -12,6 +12,7 @@ from detheads.boxes import paired_iou
 from detheads.records import Detections
 
 THRESHOLDS = (0.25, 0.5)
+"""The IoUs at which the benchmarks count a box as right."""
 RECALLS = np.linspace(0, 1, 21)
 
 

@@ -27,6 +27,8 @@ class HeadSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class VDETRSettings(HeadSettings):
+    """The settings of `VDETRHead`."""
+
     kind: Literal["vdetr"] = "vdetr"
     queries: int = 1024
     anchors: Literal["unit", "class_mean"] = "unit"
@@ -54,6 +56,8 @@ class VDETRSettings(HeadSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class GroupFreeSettings(HeadSettings):
+    """The settings of `GroupFreeHead`."""
+
     kind: Literal["groupfree"] = "groupfree"
     width: int = 288
     sizes: Literal["by_class", "direct"] = "by_class"
@@ -71,6 +75,8 @@ class GroupFreeSettings(HeadSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class VoteSettings(HeadSettings):
+    """The settings of `VoteHead`. The defaults are VoteNet's on ScanNet."""
+
     kind: Literal["votenet"] = "votenet"
     width: int = 128
     radius: float = 0.3
@@ -102,6 +108,8 @@ class VoteSettings(HeadSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class DETRSettings(HeadSettings):
+    """The settings of `DETRHead`, which is 3DETR's."""
+
     kind: Literal["3detr"] = "3detr"
     memory_layers: int = 3
     """Layers between the backbone and the decoder."""
@@ -120,6 +128,8 @@ class DETRSettings(HeadSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class DenseSettings(HeadSettings):
+    """The settings of `DenseHead`."""
+
     kind: Literal["dense"] = "dense"
     width: int = 128
     central_points: int = 6
@@ -137,6 +147,8 @@ class DenseSettings(HeadSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class TransformerSettings:
+    """The settings of `TransformerDecoder`."""
+
     kind: Literal["transformer"] = "transformer"
     style: Literal["vdetr", "groupfree", "3detr"] = "vdetr"
     """Whose layer: they differ in where the norms are, and in how attention learns of positions."""
@@ -154,6 +166,8 @@ class TransformerSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class PostprocessSettings:
+    """Which of a network's boxes survive, and how they are scored."""
+
     stages: int = 1
     """The boxes of this many last stages are pooled before NMS."""
     min_points: int = 0

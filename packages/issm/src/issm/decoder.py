@@ -14,6 +14,8 @@ from pcserialize import Ordering, serialize
 
 
 class DecoderOutput(NamedTuple):
+    """What `ISSMDecoder` returns, for K states and M scene points."""
+
     states: list[Tensor]
     """(batch, K, width) after each layer."""
     scenes: list[Tensor]

@@ -8,6 +8,8 @@ AxisOrder = Literal["zyx", "zxy", "xzy", "xyz", "yxz", "yzx"]
 
 @dataclass(frozen=True, kw_only=True)
 class LayerSettings:
+    """The settings of `ISSMDecoderLayer`, which reach each of the paper's ablations of it."""
+
     state_hidden: int = 2048
     """Hidden width of the states' feed-forward network. The scene's is as wide as the layer."""
     dropout: float = 0.1
@@ -45,6 +47,8 @@ class LayerSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class DecoderSettings:
+    """The settings of `ISSMDecoder`."""
+
     kind: Literal["dest"] = "dest"
     layers: int = 6
     heads: int = 8

@@ -6,6 +6,8 @@ from torch import Tensor
 
 
 class ScenePoints(NamedTuple):
+    """What every backbone returns: M points of each cloud, with their features."""
+
     points: Tensor
     """(batch, M, 3), metres, float32."""
     features: Tensor

@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True, kw_only=True)
 class SparseResNetSettings:
+    """The settings of `SparseResNet`."""
+
     kind: Literal["sparse_resnet"] = "sparse_resnet"
     voxel: float = 0.01
     """Side of an input voxel, in metres. Output voxels are four times as large."""
@@ -43,6 +45,8 @@ class LevelSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class PointNetSettings:
+    """The settings of `PointNet`."""
+
     kind: Literal["pointnet"] = "pointnet"
     multiplier: float = 1.0
     """Scales the hidden widths."""
@@ -61,6 +65,8 @@ class PointNetSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class DETREncoderSettings:
+    """The settings of `DETREncoder`."""
+
     kind: Literal["3detr"] = "3detr"
     masked: bool = True
     """3DETR-m: points attend only to those nearby, and are halved after the first layer."""

@@ -34,6 +34,8 @@ type AnyScan = str | Path | Scan | ArrayLike
 
 
 class Detector:
+    """A network with its classes and preprocessing. It turns a scan into labelled boxes."""
+
     def __init__(self, card: ModelCard) -> None:
         """An untrained model. `load` gives a trained one."""
         self.card = card

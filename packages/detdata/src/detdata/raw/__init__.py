@@ -17,6 +17,8 @@ from detdata.records import Scene
 
 @dataclass(frozen=True)
 class Preparation:
+    """The work of turning a raw release of ScanNet or SUN RGB-D into a prepared folder."""
+
     out: Path
     benchmark: str
     label_version: str

@@ -96,6 +96,8 @@ def scan_view(
 
 
 class Line(NamedTuple):
+    """One series of a `line_chart`."""
+
     x: Sequence[float | str]
     y: Sequence[float | None]
     spread: Sequence[float | None] | None = None
