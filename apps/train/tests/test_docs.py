@@ -95,7 +95,7 @@ def test_the_examples_run(cli, home, page):
                 with pytest.raises(UsageError, match="needs a model on a GPU"):
                     exec(text, {})
         else:
-            exec(text.replace('"epochs": 25', '"epochs": 1').replace("range(20)", "range(3)"), {})
+            exec(text.replace('"epochs": 25', '"epochs": 1').replace("range(20)", "range(4)"), {})
 
 
 def test_the_manual_shows_the_decoder_that_is_tested():
