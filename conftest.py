@@ -97,6 +97,7 @@ def browser():
         pytest.skip("needs chromium or google-chrome on the PATH")
     flags = [
         "--use-angle=swiftshader",
+        "--disable-gpu-compositing",  # on an emulated GPU it costs more than all the drawing
         "--enable-unsafe-swiftshader",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]

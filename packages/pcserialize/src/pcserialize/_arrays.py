@@ -1,12 +1,12 @@
-"""What differs between NumPy arrays and tensors. torch is never imported unless one is given."""
+"""What differs between NumPy arrays and tensors. torch is never imported unless one is given.
+
+Throughout, an `Array` is either, on any device. Results are of the same kind, on the same device.
+"""
 
 import sys
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-Array = TypeVar("Array", bound=Any)
-"""A NumPy array, or a tensor on any device. Results are of the same kind, on the same device."""
 
 
 def is_tensor(array: Any) -> bool:
@@ -31,11 +31,11 @@ def is_integral(array: Any) -> bool:
     return "int" in str(array.dtype)
 
 
-def cast(array: Array, dtype: Any) -> Array:
+def cast[Array: Any](array: Array, dtype: Any) -> Array:
     return array.to(dtype) if is_tensor(array) else array.astype(dtype, copy=False)
 
 
-def take_rows(array: Array, rows: Array) -> Array:
+def take_rows[Array: Any](array: Array, rows: Array) -> Array:
     return array.index_select(0, rows) if is_tensor(array) else array.take(rows, 0)
 
 

@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 
 from pcserialize import _reference
-from pcserialize._arrays import Array, cast, device_type, is_integral, is_traced, namespace, require
+from pcserialize._arrays import cast, device_type, is_integral, is_traced, namespace, require
 from pcserialize._tables import Curve, machine
 
 MAX_BITS = 21
 """The most bits an axis: three times as many fill a non-negative int64."""
 
 
-def zorder_encode(cells: Array, bits: int) -> Array:
+def zorder_encode[Array: Any](cells: Array, bits: int) -> Array:
     """Turn (..., 3) integers in [0, 2**bits) into (...) int64 codes. x is the highest axis."""
     return encode(cells, bits, "zorder")
 
 
-def zorder_decode(codes: Array, bits: int) -> Array:
+def zorder_decode[Array: Any](codes: Array, bits: int) -> Array:
     """Undo `zorder_encode`: (...) codes in [0, 8**bits) become (..., 3) int64 cells."""
     return _translate(codes, bits, "zorder", encodes=False)
 
 
-def hilbert_encode(cells: Array, bits: int) -> Array:
+def hilbert_encode[Array: Any](cells: Array, bits: int) -> Array:
     """Turn (..., 3) integers in [0, 2**bits) into (...) int64 codes on Skilling's Hilbert curve.
 
     Cells with consecutive codes share a face. Adding three to `bits` changes no code.
@@ -31,18 +31,18 @@ def hilbert_encode(cells: Array, bits: int) -> Array:
     return encode(cells, bits, "hilbert")
 
 
-def hilbert_decode(codes: Array, bits: int) -> Array:
+def hilbert_decode[Array: Any](codes: Array, bits: int) -> Array:
     """Undo `hilbert_encode`: (...) codes in [0, 8**bits) become (..., 3) int64 cells."""
     return _translate(codes, bits, "hilbert", encodes=False)
 
 
-def encode(cells: Array, bits: int, curve: Curve) -> Array:
+def encode[Array: Any](cells: Array, bits: int, curve: Curve) -> Array:
     if cells.ndim == 0 or cells.shape[-1] != 3:
         raise ValueError(f"cells must have shape (..., 3), not {tuple(cells.shape)}")
     return _translate(cells, bits, curve, encodes=True)
 
 
-def _translate(values: Array, bits: int, curve: Curve, encodes: bool) -> Array:
+def _translate[Array: Any](values: Array, bits: int, curve: Curve, encodes: bool) -> Array:
     name, width = ("cells", bits) if encodes else ("codes", 3 * bits)
     if not 1 <= bits <= MAX_BITS:
         raise ValueError(f"bits must be from 1 to {MAX_BITS}, not {bits}")

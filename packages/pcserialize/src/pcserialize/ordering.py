@@ -1,9 +1,9 @@
 """Point clouds as sequences."""
 
 import math
-from typing import Generic, NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
-from pcserialize._arrays import Array, cast, namespace, require, take_rows
+from pcserialize._arrays import cast, namespace, require, take_rows
 from pcserialize._tables import Curve
 from pcserialize.codes import MAX_BITS, encode
 
@@ -11,7 +11,7 @@ AXIS_ORDERS = ("zyx", "zxy", "xzy", "xyz", "yxz", "yzx")
 """The six ways to hand the axes to a curve. Each gives a point other neighbours."""
 
 
-class Ordering(NamedTuple, Generic[Array]):
+class Ordering[Array: Any](NamedTuple):
     """A permutation of each cloud of a batch."""
 
     order: Array
@@ -28,7 +28,7 @@ class Ordering(NamedTuple, Generic[Array]):
         return _permute(values, self.inverse)
 
 
-def serialize(
+def serialize[Array: Any](
     points: Array,
     cell: float,
     axes: str = "xyz",
@@ -68,7 +68,7 @@ def serialize(
     return Ordering(order, xp.argsort(order, axis=-1))
 
 
-def _grid_cells(points: Array, cell: float, mask: Array | None) -> Array:
+def _grid_cells[Array: Any](points: Array, cell: float, mask: Array | None) -> Array:
     xp = namespace(points)
     if points.shape[-2] == 0:
         return cast(points, xp.int64)
@@ -86,7 +86,7 @@ def _grid_cells(points: Array, cell: float, mask: Array | None) -> Array:
     return cast(cells, xp.int64)
 
 
-def _permute(values: Array, index: Array) -> Array:
+def _permute[Array: Any](values: Array, index: Array) -> Array:
     if values.shape[: index.ndim] != index.shape:
         raise ValueError(
             f"values of shape {tuple(values.shape)} do not belong to {tuple(index.shape)} points"
