@@ -42,7 +42,8 @@ def encode(labels: Labels, name: str) -> bytes:
         )
         score = [] if solid.score is None else [(1040, solid.score)]
         outline.set_xdata(_APPLICATION, [(1000, label), *score])
-        text = space.add_text(_literal(label), height=solid.size[:2].max() / 10, dxfattribs=look)
+        height = float(solid.size[:2].max()) / 10
+        text = space.add_text(_literal(label), height=height, dxfattribs=look)
         text.set_placement(base, align=TextEntityAlignment.MIDDLE_CENTER)
     if labels.names:
         zoom.extents(space, 1.2)  # or a survey would open on the empty origin
