@@ -136,6 +136,21 @@ def test_autocast_stays_close_to_float32(assert_near):
     assert_near(halved.states[-1], decoder(*given).states[-1], 0.05)
 
 
+@pytest.mark.parametrize("scan", ["issm", "mamba2"])
+@pytest.mark.parametrize("geometry", [torch.float32, torch.bfloat16])
+def test_a_bf16_decoder_stays_close_to_float32(assert_near, scan, geometry):
+    scene, states, points, boxes = inputs()
+    points, boxes = points.to(geometry), boxes.to(geometry)
+    settings = replace(SMALL, layer=replace(SMALL.layer, scan=scan))
+    decoder = issm.ISSMDecoder(16, settings, states=5).eval()
+    expected = decoder(scene, states, points.float(), boxes.float()).states[-1]
+    found = decoder.bfloat16()(scene.bfloat16(), states.bfloat16(), points, boxes).states[-1]
+    assert found.dtype == torch.bfloat16
+    assert_near(found, expected, 0.05)
+    found.square().sum().backward()
+    assert all(p.grad.isfinite().all() for p in decoder.parameters())
+
+
 def test_a_large_linear_is_still_a_linear(assert_near):
     layer, given = Linear(130, 200), torch.randn(130, 400, 2, requires_grad=True)
     rows, wanted = given.permute(2, 1, 0), (given, *layer.parameters())

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from detheads.blocks import feed_forward, xavier_matrices
+from detheads.blocks import feed_forward, take_rows, xavier_matrices
 from detheads.positions import FourierPositions, LearntPositions
 from detheads.settings import TransformerSettings
 
@@ -118,6 +118,8 @@ class TransformerDecoder(nn.Module):
     Args:
         make_bias: for the vdetr style: makes a layer's `VertexAttention` bias, given the heads.
             V-DETR's is `issm.VertexBias`. Without it the attention has no bias.
+        order_points: for the vdetr style: from (batch, M, 3) points to the (batch, M) order in which
+            the bias is quickest to compute, such as `issm.VertexBias.order`. It changes no result.
         make_updater: makes the module `(scene, points) -> scene` that follows a layer, given the
             layer's index. Without it the scene features never change.
     """
@@ -131,6 +133,7 @@ class TransformerDecoder(nn.Module):
         settings: TransformerSettings = TransformerSettings(),
         *,
         make_bias: Callable[[int], nn.Module] | None = None,
+        order_points: Callable[[Tensor], Tensor] | None = None,
         make_updater: Callable[[int], nn.Module] | None = None,
     ) -> None:
         super().__init__()
@@ -147,6 +150,7 @@ class TransformerDecoder(nn.Module):
         self.layers = nn.ModuleList(
             TransformerLayer(width, settings, cross()) for _ in range(depth)
         )
+        self.order_points = order_points if style == "vdetr" else None
         self.reads_boxes = style != "3detr"
         self.fourier = None if self.reads_boxes else FourierPositions(width)
         self.positions = nn.ModuleList(
@@ -175,9 +179,11 @@ class TransformerDecoder(nn.Module):
         """
         output = DecoderOutput([], [])
         fixed = None if self.fourier is None else self.fourier(points, boxes, bounds)
+        order = None if self.order_points is None else self.order_points(points)
         for index, layer in enumerate(self.layers):
-            positions = fixed or self.positions[index](points, boxes)
-            states = self.run_block(layer, scene, states, points, boxes, positions)
+            keys, places = (x if order is None else take_rows(x, order) for x in (scene, points))
+            positions = fixed or self.positions[index](places, boxes)
+            states = self.run_block(layer, keys, states, places, boxes, positions)
             output.states.append(states)
             if index < self.scene_updates:
                 scene = self.updaters[index](scene, points)

@@ -18,11 +18,19 @@ class BatchNorm(nn.Module):
         return self.rows(features.flatten(0, -2)).view(features.shape)
 
 
+class _CoordinateLinear(nn.Linear):
+    """Takes float32 coordinates in a bf16 model too, and gives the model's type."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        exact = torch.promote_types(input.dtype, self.weight.dtype)
+        output = F.linear(input.to(exact), self.weight.to(exact), self.bias.to(exact))
+        return output.to(self.weight.dtype)
+
+
 class PositionEmbedding(nn.Sequential):
     def __init__(self, coordinates: int, width: int) -> None:
-        super().__init__(
-            nn.Linear(coordinates, width), BatchNorm(width), nn.ReLU(), Linear(width, width)
-        )
+        first = _CoordinateLinear(coordinates, width)
+        super().__init__(first, BatchNorm(width), nn.ReLU(), Linear(width, width))
 
     def forward(self, input: Tensor) -> Tensor:
         first, norm, relu, last = self

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from issm.ops.lookup import vertex_lookup
 from issm.ops.lookup.reference import CELLS
+from pcserialize import serialize
 
 
 class VertexTable(nn.Module):
@@ -32,6 +33,11 @@ class VertexBias(nn.Module):
     def __init__(self, heads: int) -> None:
         super().__init__()
         self.tables = nn.ModuleList(VertexTable(heads) for _ in range(8))
+
+    @staticmethod
+    def order(points: Tensor) -> Tensor:
+        """(batch, M): along a Hilbert curve, since neighbours read the same few cells of a table."""
+        return serialize(points.detach(), 0.02).order
 
     def forward(self, points: Tensor, boxes: Tensor) -> Tensor:
         """(batch, M, 3) and (batch, K, 7) -> (batch, heads, K, M)."""

@@ -63,6 +63,7 @@ def main(arguments: list[str]) -> None:
         if is_first:
             say(note)
 
+    detector.precision = options.precision
     if not isinstance(data, Path):
         warn("These scores are on generated rooms")
     with (

@@ -99,8 +99,9 @@ class TransformerSettings(detheads.TransformerSettings, DecoderPart):
             updater = partial(
                 issm.SceneUpdater, self.scene_updater, width, self.heads, self.dropout
             )
+        bias = issm.VertexBias
         return detheads.TransformerDecoder(
-            width, self, make_bias=issm.VertexBias, make_updater=updater
+            width, self, make_bias=bias, order_points=bias.order, make_updater=updater
         )
 
     @property
