@@ -3,6 +3,8 @@
 import json
 import os
 import zlib
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +20,30 @@ settings.register_profile("quick", max_examples=30, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+@cache
+def quicken_interpreter():
+    """Spare Triton's interpreter work that changes no result, and is most of its time."""
+    from triton.runtime import interpreter
+
+    # Without debug, it computes each integer operation's overflow and then ignores it.
+    builder = interpreter.interpreter_builder
+    builder.options = replace(builder.options, sanitize_overflow=builder.options.debug)
+
+    # It patches the whole language again at each call within a kernel. Once a module will do.
+    launch, patch, patched = interpreter.GridExecutor.__call__, interpreter._patch_lang, set()
+
+    def launch_afresh(*arguments, **options):
+        patched.clear()
+        return launch(*arguments, **options)
+
+    def patch_once(function):
+        if function.__module__ not in patched:
+            patched.add(function.__module__)
+            return patch(function)
+
+    interpreter.GridExecutor.__call__, interpreter._patch_lang = launch_afresh, patch_once
+
+
 class Kernel(NamedTuple):
     name: str
     device: str
@@ -28,6 +54,7 @@ def kernel(request):
     """Each implementation of an operator. Without a GPU, Triton's runs in its interpreter."""
     if request.param == "triton":
         pytest.importorskip("triton")
+        quicken_interpreter()
     on_gpu = request.param == "triton" and torch.cuda.is_available()
     return Kernel(request.param, "cuda" if on_gpu else "cpu")
 

@@ -49,9 +49,9 @@ def test_it_finds_the_furniture_of_each_storey(detector):
     assert share_found(detector.predict(both), np.vstack([ROOM.boxes, ROOM.boxes + lift])) > 0.6
 
 
-def test_bf16_finds_the_same_furniture(detector, scans):
-    quick, scan = Detector.load("starter", "cpu", "bf16"), scans / "val/room0004.ply"
-    expected, found = detector.predict(scan, 0.5), quick.predict(scan, 0.4)
+def test_bf16_finds_the_same_furniture(detector):
+    quick, least = Detector.load("starter", "cpu", "bf16"), detector.card.min_score
+    expected, found = detector.predict(SCAN, least + 0.05), quick.predict(SCAN, least)
     assert len(expected.boxes) > 0 and share_found(found, expected.boxes, 0.8) == 1
     assert found.scores[0] != expected.scores[0]
     with pytest.raises(UsageError, match="no precision 'fp16'"):
