@@ -92,6 +92,7 @@ def _score_model(model: Path, options: Options) -> None:
         if is_first:
             say(note)
 
+    detector.precision = options.precision
     if not isinstance(data, Path):
         warn("These scores are on generated rooms")
     with (
