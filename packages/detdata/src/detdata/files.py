@@ -35,6 +35,18 @@ def reading(path: Path, kind: str, may_be_empty: bool = False) -> Iterator[None]
         ) from error
 
 
+def folders_under(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
+    """A folder and all below it that are not hidden or `seen`, to which they are added."""
+    seen = set() if seen is None else seen
+    if folder.resolve() in seen:  # links may form loops
+        return
+    seen.add(folder.resolve())
+    yield folder
+    for child in sorted(folder.iterdir()):
+        if child.is_dir() and not child.name.startswith("."):
+            yield from folders_under(child, seen)
+
+
 def require_format(path: Path, version: int, newest: int, writer: str) -> None:
     """Refuse a file that a later release of the package `writer` saved."""
     if version > newest:
@@ -45,13 +57,20 @@ def require_format(path: Path, version: int, newest: int, writer: str) -> None:
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path to write to. Only if all goes well does it take the place of `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{secrets.token_hex(4)}.partial{path.suffix}")
+    # With its own suffix last, what a kill leaves of it would pass for a broken file of that kind.
+    scratch = path.with_name(f".{secrets.token_hex(4)}{path.suffix}.partial")
     try:
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
         scratch.replace(path)
     finally:
+        scratch.unlink(missing_ok=True)
+
+
+def remove_scratch_files(folder: Path, suffix: str) -> None:
+    """Those that `replacing` left in a folder when its process was killed."""
+    for scratch in folder.glob(f".{'[0-9a-f]' * 8}{suffix}.partial"):
         scratch.unlink(missing_ok=True)
 
 
