@@ -8,7 +8,7 @@ from dest3d.studies.plan import BUILT_IN, read_study, rows_of
 
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_a_built_in_study_has_no_run_twice(tmp_path, name):
-    """test_models.py trains each of their models, and test_docs.py runs those on generated rooms."""
+    """test_models.py trains their models, and test_docs.py runs those on generated rooms."""
     study, source = read_study(name)
     jobs = [
         str(job) for row in rows_of(study, source, {}, tmp_path, False) for job in row.runs.values()

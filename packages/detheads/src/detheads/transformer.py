@@ -118,8 +118,8 @@ class TransformerDecoder(nn.Module):
     Args:
         make_bias: for the vdetr style: makes a layer's `VertexAttention` bias, given the heads.
             V-DETR's is `issm.VertexBias`. Without it the attention has no bias.
-        order_points: for the vdetr style: from (batch, M, 3) points to the (batch, M) order in which
-            the bias is quickest to compute, such as `issm.VertexBias.order`. It changes no result.
+        order_points: for the vdetr style: from (batch, M, 3) points to the (batch, M) order in
+            which the bias is quickest, such as `issm.VertexBias.order`. It changes only rounding.
         make_updater: makes the module `(scene, points) -> scene` that follows a layer, given the
             layer's index. Without it the scene features never change.
     """

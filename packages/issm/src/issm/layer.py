@@ -25,7 +25,8 @@ class StateAttention(nn.Module):
         own = self.attention  # its forward pass would not use our quicker `linear`
         qkv = linear(states + position, own.in_proj_weight, own.in_proj_bias)
         query, key, value = qkv.unflatten(-1, (3, own.num_heads, -1)).permute(2, 0, 3, 1, 4)
-        mixed = F.scaled_dot_product_attention(query, key, value, None, own.dropout * self.training)
+        dropout = own.dropout if self.training else 0.0
+        mixed = F.scaled_dot_product_attention(query, key, value, None, dropout)
         update = linear(mixed.transpose(1, 2).flatten(2), own.out_proj.weight, own.out_proj.bias)
         return self.norm(states + self.drop_path(update))
 

@@ -36,7 +36,7 @@ class VertexBias(nn.Module):
 
     @staticmethod
     def order(points: Tensor) -> Tensor:
-        """(batch, M): along a Hilbert curve, since neighbours read the same few cells of a table."""
+        """(batch, M): along a Hilbert curve, since neighbours read the same few table cells."""
         return serialize(points.detach(), 0.02).order
 
     def forward(self, points: Tensor, boxes: Tensor) -> Tensor:

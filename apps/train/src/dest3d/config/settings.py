@@ -99,7 +99,7 @@ class Settings(ModelSettings):
 
     epochs: int | None = 540
     steps: int | None = None
-    """A run ends at the first of epochs, steps and max_time. With none, its data sets its length."""
+    """A run ends at the first of epochs, steps and max_time. With none, its data decides."""
     max_time: str | None = None
     """Such as 90s, 5m or 1h30m, counted from the first step. The schedule is fitted to it."""
     batch_size: int = 8
