@@ -91,7 +91,8 @@ def check_dataset(
         names, held = names + list(scene.names), held + counts
         points.append(len(scene.xyz))
         extents.append(np.ptp(spans(scene.xyz), axis=0))
-        colourless += [entry.source] * (scene.rgb is None)
+        if scene.rgb is None:
+            colourless.append(entry.source)
         is_val = index >= len(data.train)
         twin, twin_is_val = seen.setdefault(
             scene.digest or shape_digest(scene.xyz), (entry.source, is_val)
