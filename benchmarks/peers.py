@@ -65,7 +65,7 @@ def dest3d_layer(heads: int, hidden: int, scene, states, points, boxes):
 
 
 def with_our_linears(work: Work) -> Work:
-    """Every Linear in it runs as ours do, those inside torch's attention too."""
+    """Every Linear in it runs as ours do, but for those in torch's fused self-attention."""
 
     def run():
         plain = SimpleNamespace(linear=F.linear, conv2d=F.conv2d)  # for `linear` to fall back on
