@@ -85,14 +85,13 @@ def _score_model(model: Path, options: Options) -> None:
     require_precision(options.precision, accelerator)
     data, files = _data(model, options)
     device, is_first = _launch(options, accelerator)
-    detector = Detector.load(model, device)
+    detector = Detector.load(model, device, options.precision)
 
     @cache  # every trial has the same to say
     def warn(note: str) -> None:
         if is_first:
             say(note)
 
-    detector.precision = options.precision
     if not isinstance(data, Path):
         warn("These scores are on generated rooms")
     with (
