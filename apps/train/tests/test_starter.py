@@ -2,15 +2,18 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
+import dest3d
 import detdata
 import detheads
 from dest3d import Detector, UsageError, starter
 from dest3d.config.presets import PRESETS
+from dest3d.training.card import card_for
 from detdata.geometry import hulls, turn_matrix
 
 ROOM = detdata.simulate_room(-3, detdata.RoomSettings(simulated=True))
@@ -73,6 +76,17 @@ def test_fine_tuning_keeps_its_network_and_statistics(cli, detector, scans, tmp_
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert metrics["mAP25"] > 0.3
     assert tuned.card.min_score == pytest.approx(metrics["min_score"], abs=1e-3)
+
+
+def test_fine_tuning_keeps_a_known_class_that_only_validation_has(scans):
+    data = detdata.open_dataset(scans)
+    train = [replace(entry, names=("crate",) * len(entry.names)) for entry in data.train]
+    val = [replace(entry, names=("desk",) * len(entry.names)) for entry in data.val]
+    data = replace(data, train=train, val=val, classes=("crate",))
+    assert card_for(dest3d.preset("finetune", {"init": "starter"}), data).classes == (
+        "crate",
+        "desk",
+    )
 
 
 def test_it_finds_the_furniture_of_real_rooms(detector, samples):

@@ -17,7 +17,9 @@ def exported(network, arguments):
     return torch.export.export(network, arguments).module()
 
 
-@pytest.mark.parametrize(("name", "trace"), [("3detr_m", compiled), ("dest_tiny", exported)])
+@pytest.mark.parametrize(
+    ("name", "trace"), [("3detr_m", compiled), ("dest_tiny", exported), ("votenet", exported)]
+)
 @torch.no_grad()
 def test_a_traced_network_gives_the_same_output(toy, name, trace):
     settings = toy(name)

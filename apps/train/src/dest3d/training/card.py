@@ -7,6 +7,7 @@ from dest3d.config.card import ModelCard, read_card
 from dest3d.config.job import Job
 from dest3d.training.monitor import Monitor
 from detdata import Dataset, class_indices
+from detdata.records import classes_of
 from detdata.survey import settled, survey
 
 
@@ -31,14 +32,20 @@ def card_for(
         origin=f"{job.preset}, trained on {source if job.data else data.description}",
         trained_on=tuple(s.digest for s in scenes[: len(data.train)] if s.digest),
     )
-    return card if job.init is None else _continuing(card, read_card(job.init), job)
+    return card if job.init is None else _continuing(card, read_card(job.init), job, data)
 
 
-def _continuing(card: ModelCard, start: ModelCard, job: Job) -> ModelCard:
-    """Fine-tuning on a few scans with most of a model's classes does not cost it the rest."""
+def _continuing(card: ModelCard, start: ModelCard, job: Job, data: Dataset) -> ModelCard:
+    """Fine-tuning keeps a model's classes that any scan has, and all if the scans have most."""
     card = replace(card, trained_on=tuple(dict.fromkeys(start.trained_on + card.trained_on)))
-    all_are_known = min(class_indices(card.classes, start.classes)) >= 0
-    has_most = 2 * len(card.classes) > len(start.classes)
-    if job.preset == "finetune" and not job.classes and all_are_known and has_most:
+    if job.preset != "finetune" or job.classes:
+        return card
+    places = class_indices(card.classes, start.classes)
+    held_out = sorted({*class_indices(classes_of(data.val), start.classes)} - {*places, -1})
+    if min(places) >= 0 and 2 * (len(places) + len(held_out)) > len(start.classes):
         return replace(card, classes=start.classes, mean_sizes=start.mean_sizes)
-    return card
+    return replace(
+        card,
+        classes=(*card.classes, *(start.classes[place] for place in held_out)),
+        mean_sizes=(*card.mean_sizes, *(start.mean_sizes[place] for place in held_out)),
+    )

@@ -25,6 +25,9 @@ class Voted(Selection):
     """(batch, M, 3): where each scene point expects the centre of its object."""
 
 
+torch.export.register_dataclass(Voted, serialized_type_name="detheads.Voted")
+
+
 def votenet_loss(
     selection: Voted,
     stages: Prediction,
