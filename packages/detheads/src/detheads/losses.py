@@ -34,11 +34,11 @@ def per_process(boxes: int, device: torch.device) -> Tensor:
     return count.clamp(min=1)
 
 
-def holders(points: Tensor, targets: Targets) -> Tensor:
+def inside_targets(points: Tensor, targets: Targets) -> Tensor:
     """(batch, G, M): whether each true box holds each point."""
     return points_in_boxes(points, targets.boxes) & targets.valid[..., None]
 
 
-def best_holder(holds: Tensor, cost: Tensor) -> Tensor:
+def cheapest_box(holds: Tensor, cost: Tensor) -> Tensor:
     """(batch, M): of the boxes that hold a point, the one of least cost; -1 if none does."""
     return torch.where(holds.any(1), torch.where(holds, cost, torch.inf).argmin(1), -1)

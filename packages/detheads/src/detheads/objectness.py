@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from detheads.blocks import MLP
-from detheads.losses import focal_loss, holders
+from detheads.losses import focal_loss, inside_targets
 from detheads.records import Targets
 
 
@@ -29,4 +29,4 @@ class SceneObjectness(nn.Module):
     @staticmethod
     def loss(logits: Tensor, points: Tensor, targets: Targets) -> Tensor:
         """The mean focal loss of the `logits` at (batch, M, 3) points."""
-        return focal_loss(logits, holders(points, targets).any(1, keepdim=True)).mean()
+        return focal_loss(logits, inside_targets(points, targets).any(1, keepdim=True)).mean()

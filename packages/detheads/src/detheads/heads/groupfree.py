@@ -11,7 +11,7 @@ from detheads.boxes import extents
 from detheads.heading import heading_losses
 from detheads.heads.base import Head
 from detheads.heads.stage import Stage, of_class, scored
-from detheads.losses import best_holder, cross_entropy, focal_loss, holders, masked_sum
+from detheads.losses import cheapest_box, cross_entropy, focal_loss, inside_targets, masked_sum
 from detheads.records import LossTerms, Prediction, Proposals, Selection, Targets, Task
 from detheads.settings import GroupFreeSettings
 
@@ -82,7 +82,7 @@ class GroupFreeHead(Head):
         offsets = selection.points[:, None] - targets.boxes[:, :, None, :3]
         owners = targets.owners
         if owners is None:
-            owners = best_holder(holders(selection.points, targets), offsets.norm(dim=-1))
+            owners = cheapest_box(inside_targets(selection.points, targets), offsets.norm(dim=-1))
         own = owners.gather(1, selection.index).expand_as(stages.objectness)
         positive, (truth, labels) = own >= 0, targets.take(own)
         per_stage = _SCALE / len(stages.boxes)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from detheads.boxes import paired_giou, volumes
 from detheads.heading import heading_losses
-from detheads.losses import best_holder, focal_loss, holders, masked_sum, per_process
+from detheads.losses import cheapest_box, focal_loss, inside_targets, masked_sum, per_process
 from detheads.matching import hungarian_match
 from detheads.records import LossTerms, Prediction, Selection, Targets
 from detheads.settings import VDETRSettings
@@ -137,5 +137,5 @@ def _point_loss(selection: Selection, targets: Targets) -> Tensor:
     """A point has the class of the smallest true box that holds it."""
     assert selection.point_logits is not None
     volume = volumes(targets.boxes)[..., None]
-    box = best_holder(holders(selection.points, targets) & (volume < _MAX_VOLUME), volume)
+    box = cheapest_box(inside_targets(selection.points, targets) & (volume < _MAX_VOLUME), volume)
     return _class_loss(selection.point_logits, targets.take(box)[1], box >= 0).sum()

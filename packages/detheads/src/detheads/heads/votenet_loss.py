@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from detheads.blocks import take_rows
 from detheads.heading import heading_losses
 from detheads.heads.stage import of_class
-from detheads.losses import cross_entropy, holders, masked_sum
+from detheads.losses import cross_entropy, inside_targets, masked_sum
 from detheads.records import LossTerms, Prediction, Selection, Targets
 from detheads.settings import VoteSettings
 
@@ -89,7 +89,7 @@ def vote_errors(
         middles = instance_middles(*targets.masks, targets.boxes.shape[1])
         wanted = take_rows(middles, targets.owners.clamp(min=0))
         return (selection.votes - wanted).abs().sum(-1), targets.owners >= 0
-    holds = holders(selection.points, targets)
+    holds = inside_targets(selection.points, targets)
     errors = (selection.votes[:, None] - targets.boxes[:, :, None, :3]).abs().sum(-1)
     return torch.where(holds, errors, torch.inf).amin(1), holds.any(1)
 
