@@ -3,6 +3,7 @@
 import json
 import logging
 import signal
+import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -108,3 +109,10 @@ def test_a_list_of_scans_gives_a_list(trained, scans):
     assert len(results) == 3 and detector.predict([]) == []
     for found in results:
         np.testing.assert_allclose(found.boxes, alone.boxes, atol=1e-5)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are loaders forked")
+def test_loader_processes_take_a_data_set_that_cannot_be_pickled(tmp_path):
+    settings = toy_of(dest3d.preset("dest_tiny", {"epochs": 1}))
+    detector = dest3d.train(settings, own_dataset(), tmp_path, workers=1, loggers=())
+    assert detector.classes == own_dataset().classes

@@ -2,6 +2,7 @@
 
 import itertools
 import signal
+import sys
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -31,6 +32,8 @@ from detdata import DataError, Entry
 
 _SAVE_EVERY = 600
 """Seconds, besides the save at each validation."""
+_START_METHOD = "fork" if sys.platform == "linux" else None
+"""Any other pickles the data set, which a notebook's cannot be, and runs the main script again."""
 _STEPS_BEHIND = {"cuda": 1}
 """Losses are read this late, so that a GPU always has the next step to work on."""
 
@@ -110,6 +113,7 @@ class Loop:
             collate_fn=Packed.pack,  # type: ignore[arg-type]
             num_workers=self.workers,
             pin_memory=self.fabric.device.type == "cuda",
+            multiprocessing_context=_START_METHOD if self.workers else None,
             worker_init_fn=_ignore_signals,
         )
         for packed in loader:
