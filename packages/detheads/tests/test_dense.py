@@ -34,7 +34,8 @@ def test_it_learns_turned_boxes_and_scores_them_by_their_overlap():
         optimizer.zero_grad()
         head.loss(*run(head, given), targets).total.backward()
         optimizer.step()
-    boxes, scores, classes = (part[0].detach() for part in head.proposals(run(head, given)[1][0]))
+    found = head.proposals(run(head, given)[1][0])
+    boxes, scores, classes = (part[0].detach() for part in found[:3])
     overlap, best = box_iou(BOXES, boxes).max(1)
     assert overlap.min() > 0.8 and scores[best].min() > 0.6
     assert classes[best].argmax(-1).tolist() == LABELS.tolist()
