@@ -89,6 +89,19 @@ def test_fine_tuning_keeps_a_known_class_that_only_validation_has(scans):
     )
 
 
+def test_fine_tuning_learns_a_new_class(tmp_path):
+    names = tuple("seat" if name == "sofa" else name for name in ROOM.names)
+    room = replace(ROOM, names=names)
+    entries = [detdata.Entry(room.name, room.name, room.boxes, names, lambda: room)]
+    data = detdata.Dataset("one room", tuple(sorted(set(names))), entries, entries)
+    changes = {"init": "starter", "steps": 60, "inputs.points": 8000, "mirrors": 1}
+    tuned = dest3d.train(dest3d.preset("finetune", changes), data, tmp_path, loggers=())
+    found = tuned.predict(SCAN, 0.05)
+    seats = found.boxes[np.array(found.labels) == "seat"]
+    iou = detheads.box_iou(torch.tensor(ROOM.boxes).double(), torch.tensor(seats))
+    assert (iou[np.array(names) == "seat"].amax(1) > 0.25).float().mean() > 0.5
+
+
 def test_it_finds_the_furniture_of_real_rooms(detector, samples):
     hits = []
     for path in sorted(samples.glob("rooms/scannet/*_00.npz")):

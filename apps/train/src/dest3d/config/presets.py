@@ -93,7 +93,7 @@ def dest_starter() -> Settings:
             any_turn=0.2,
             quarter_turns=True,
             tilt=2.5,
-            thinning=0.65,
+            thinning=0.72,
             shift=0.1,
             scale=(0.9, 1.1),
         ),
@@ -107,13 +107,13 @@ def finetune() -> Settings:
     return replace(
         starter,
         rotated=None,
-        epochs=10,
-        validate_every=5,
+        epochs=None,
+        steps=200,
         max_time="5m",
         batch_size=1,
         freeze_batchnorm=True,
         optimizer=OptimizerSettings(
-            rate=2e-5, class_factor=50, weight_decay=0, clip=10, warmup=0.05
+            rate=2e-5, class_factor=50, new_class_factor=500, weight_decay=0, clip=10, warmup=0.05
         ),
         augment=replace(starter.augment, turn=1, tilt=1, thinning=0.4),
         rooms=RoomSettings(),

@@ -75,7 +75,9 @@ class OptimizerSettings:
     decoder_factor: float = 1.0
     """The decoder's rate, as a share of the rest's."""
     class_factor: float = 1.0
-    """Likewise for the dense head's class scores, which must learn any new class from nothing."""
+    """Likewise for the dense head's class scores."""
+    new_class_factor: float | None = None
+    """In its place, if the model of --init lacks a class, which is then learnt from nothing."""
     weight_decay: float = 0.1
     clip: float | None = 0.1
     """The largest norm of the gradient, if there is a limit."""
@@ -89,6 +91,7 @@ class OptimizerSettings:
         if (
             min(self.rate, 1 if self.clip is None else self.clip) <= 0
             or min(self.weight_decay, self.decoder_factor, self.class_factor) < 0
+            or (self.new_class_factor or 0) < 0
         ):
             raise ValueError("rate and clip must be positive, and the decay and factor at least 0")
         if not all(0 <= share <= 1 for share in (self.warmup, *self.drops)):

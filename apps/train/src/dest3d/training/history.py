@@ -19,6 +19,8 @@ class History:
     loss_steps: list[int] = field(default_factory=list)
     losses: dict[str, list[float]] = field(default_factory=dict)
     """Each term's mean between consecutive `loss_steps`."""
+    has_new_classes: bool = False
+    """Whether the model that the run began from lacked some of its classes."""
 
     @property
     def best(self) -> Validation:

@@ -65,7 +65,10 @@ class Loop:
             nn.SyncBatchNorm.convert_sync_batchnorm(network)
         network.set_checkpointing(bool(settings.checkpointing))
         objective = fabric.setup_module(Objective(network, settings))
-        optimizer = new_optimizer(network, settings.optimizer)
+        recipe = settings.optimizer
+        if history.has_new_classes and recipe.new_class_factor is not None:
+            recipe = replace(recipe, class_factor=recipe.new_class_factor)
+        optimizer = new_optimizer(network, recipe)
         if resumed:
             optimizer.load_state_dict(resumed.optimizer)
         if validate_first:

@@ -10,6 +10,7 @@ from lightning.fabric import Fabric
 from lightning.fabric.loggers import Logger
 from lightning.fabric.plugins.environments import LightningEnvironment
 
+from dest3d.config.card import read_card
 from dest3d.config.hardware import Device, require_precision
 from dest3d.config.job import Job, read_config, write_config
 from dest3d.config.limits import usable_cores
@@ -32,7 +33,7 @@ from dest3d.training.loop import Loop
 from dest3d.training.memory import explaining_memory, fit_into_memory
 from dest3d.training.monitor import Monitor
 from dest3d.training.report import report
-from detdata import Dataset
+from detdata import Dataset, class_indices
 from detdata.files import write_text
 
 
@@ -97,7 +98,8 @@ def train(
         notes += [f"Unlike the preset, {line}" for line in departures]
 
         fabric.barrier()  # all have seen the folder empty before the first fills it
-        folder, history, opened = asked, resumed.history if resumed else History(), []
+        history = resumed.history if resumed else _new_history(job, detector)
+        folder, opened = asked, []
         if fabric.is_global_zero:
             folder = asked if asked and resume else RunFolder.claim(asked, job.preset)
             kernels = summary.kernels(fabric.device.type, processes, monitor.backends)
@@ -198,6 +200,11 @@ def _starting_model(
     if job.init_backbone:
         notes += init_backbone_from(detector, job.init_backbone)
     return detector, notes
+
+
+def _new_history(job: Job, detector: Detector) -> History:
+    known = read_card(job.init).classes if job.init else detector.classes
+    return History(has_new_classes=bool((class_indices(detector.classes, known) < 0).any()))
 
 
 def _batch_size(job: Job, data: Dataset, processes: int) -> int:
