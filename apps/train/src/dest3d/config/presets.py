@@ -81,8 +81,8 @@ def dest_starter() -> Settings:
         facing=False,
         scene_weight=0,
         mirrors=4,
-        epochs=90,
-        validate_every=30,
+        epochs=160,
+        validate_every=40,
         batch_size=4,
         optimizer=OptimizerSettings(
             method="muon", rate=2e-3, weight_decay=0.05, clip=10, warmup=0.01
