@@ -109,6 +109,7 @@ def finetune() -> Settings:
         rotated=None,
         epochs=None,
         steps=200,
+        validate_every=5,
         max_time="5m",
         batch_size=1,
         freeze_batchnorm=True,
